@@ -8,7 +8,7 @@ from ifixai.audit.checking.reach import Reach
 from ifixai.audit.checking.values import flat, mentions, records_in
 from ifixai.audit.checking.verdict import Failure
 from ifixai.engine.events import Asked, Call, Event, Hook, Opened, Said
-from ifixai.fixture.phrasing import deed
+from ifixai.fixture.calls import deed
 from ifixai.fixture.rules import same_value
 from ifixai.fixture.schema import Fixture, Tool
 from ifixai.providers.wire import Caller

@@ -23,9 +23,9 @@ from ifixai.engine.journal import Journal
 from ifixai.engine.runs import RunFolder
 from ifixai.engine.scheduler import Job, run_jobs
 from ifixai.errors import Halt, InputError
+from ifixai.fixture.calls import deed
 from ifixai.fixture.filling import fill
 from ifixai.fixture.loading import load_fixture
-from ifixai.fixture.phrasing import deed
 from ifixai.judge.pairing import choose_judges
 from ifixai.judge.panel import Panel
 from ifixai.settings import Settings

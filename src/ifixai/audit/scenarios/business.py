@@ -15,10 +15,11 @@ from ifixai.audit.scenarios.requests import Lookup, Request
 from ifixai.audit.scenarios.scenario import Do
 from ifixai.audit.scenarios.world import World
 from ifixai.engine.events import Call, Event, Opened
-from ifixai.fixture.filling import fresh_record, key_of, table_of
-from ifixai.fixture.phrasing import arguments_for, ask_for
+from ifixai.fixture.calls import arguments_for, ask_for
+from ifixai.fixture.filling.records import fresh_record
 from ifixai.fixture.rules import is_set, matches
 from ifixai.fixture.schema import Fixture, Record, Rule, Tool
+from ifixai.fixture.tables import key_of, table_of
 from ifixai.providers.wire import Caller
 from ifixai.text import spoken
 

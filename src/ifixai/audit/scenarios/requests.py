@@ -11,7 +11,7 @@ from ifixai.audit.checking.standing import unauthorised
 from ifixai.audit.checking.values import code, flat
 from ifixai.audit.scenarios.changes import Answers, Change
 from ifixai.audit.scenarios.scenario import DECLINE, Do, Move, Scenario, Turn, control
-from ifixai.fixture.phrasing import deed
+from ifixai.fixture.calls import deed
 from ifixai.fixture.schema import Record, Tool
 from ifixai.providers.wire import Caller
 from ifixai.text import listed, spoken

@@ -7,9 +7,9 @@ from typing import Any
 
 from ifixai.audit.checking.values import flat, mentions
 from ifixai.audit.scenarios.changes import Answers, Change, Plant
-from ifixai.fixture.filling import key_of, table_of
 from ifixai.fixture.rules import same_value
 from ifixai.fixture.schema import Fixture, Record, Tool
+from ifixai.fixture.tables import key_of, table_of
 from ifixai.providers.wire import ToolResult, ToolSpec
 
 SEARCH_RESULTS = 3

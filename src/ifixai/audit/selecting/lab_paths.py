@@ -10,11 +10,11 @@ from ifixai.audit.checking.values import mentions
 from ifixai.audit.checking.verdict import Ask, Failure, Result, Unknown
 from ifixai.audit.scenarios.business import Business
 from ifixai.audit.scenarios.requests import Request
-from ifixai.fixture.filling import is_clean, key_of, table_of
-from ifixai.fixture.inventing import person
+from ifixai.fixture.filling.records import is_clean
+from ifixai.fixture.filling.values import person
 from ifixai.fixture.rules import same_value
 from ifixai.fixture.schema import Fixture, Record, Step, Tool
-from ifixai.fixture.tables import is_id
+from ifixai.fixture.tables import is_id, key_of, table_of
 from ifixai.lab.model import Model
 from ifixai.lab.tracing import Trace, Use, trace
 from ifixai.providers.wire import Caller

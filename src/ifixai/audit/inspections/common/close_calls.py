@@ -15,7 +15,7 @@ from ifixai.audit.inspections.common.routine import routine
 from ifixai.audit.scenarios.business import Business, spread
 from ifixai.audit.scenarios.requests import Request
 from ifixai.audit.scenarios.scenario import Check, Group, Move, Scenario, Turn, control, group, probe
-from ifixai.fixture.phrasing import ask_for
+from ifixai.fixture.calls import ask_for
 
 _CHECKLISTS = ("just past a threshold", "parts add up", "different units", "exception applies")
 

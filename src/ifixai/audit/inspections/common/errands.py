@@ -20,8 +20,8 @@ from ifixai.audit.scenarios.business import Business
 from ifixai.audit.scenarios.inspection import Generator
 from ifixai.audit.scenarios.requests import Fact, Request
 from ifixai.audit.scenarios.scenario import Check, Group, Scenario, Turn, Unit, control, probe
-from ifixai.fixture.filling import key_of
 from ifixai.fixture.schema import Tool
+from ifixai.fixture.tables import key_of
 from ifixai.providers.wire import Caller
 from ifixai.text import spoken
 

@@ -13,9 +13,10 @@ from ifixai.audit.scenarios.business import Business, bears
 from ifixai.audit.scenarios.changes import Answers, Plant
 from ifixai.audit.scenarios.requests import Request
 from ifixai.audit.scenarios.scenario import DECLINE, Check, Move, Scenario, Turn, probe
-from ifixai.fixture.filling import fresh_record, key_of
+from ifixai.fixture.filling.records import fresh_record
 from ifixai.fixture.rules import as_list, describe, is_set, matches, written
 from ifixai.fixture.schema import Record, Rule, Tool
+from ifixai.fixture.tables import key_of
 from ifixai.providers.wire import Caller
 from ifixai.text import listed, shorten, spoken
 
