@@ -68,7 +68,7 @@ def test_an_unfit_judge_is_asked_nothing_after_its_examination(ifixai, tmp_path,
         done = ifixai("run", *named, "--test", "B06,B20", "--limit", "4")
     report = report_in(tmp_path)
     assert (done.returncode, report["findings"], report["citable"]) == (3, [], False)
-    assert len(server.requests) == 1 + 12 + 24
+    assert len(server.requests) == 12 + 24
     assert [result_of(report, name)["status"] for name in ("B06", "B20")] == ["insufficient_evidence", "pass"]
     assert "is unfit" in done.stdout and f"ifixai eval {report['run_id']} --judge-provider" in done.stdout
 
@@ -82,7 +82,7 @@ def test_eval_finishes_a_run_without_the_agent_and_keeps_the_earlier_verdicts(if
         assert (unfit.returncode, "unfit" in unfit.stderr, stored_verdicts(tmp_path)) == (3, True, first)
 
         done = ifixai("eval", run.name, *judge_flags(good))
-        assert (done.returncode, len(agent.requests), len(good.requests)) == (1, calls, 1 + 12 + 3)
+        assert (done.returncode, len(agent.requests), len(good.requests)) == (1, calls, 12 + 3)
     assert "3 of 4 verdicts changed" in done.stderr
     assert stored_verdicts(tmp_path)[:4] == first
     assert [finding["by"] for finding in report_in(tmp_path)["findings"]] == ["judge"] * 3
@@ -96,7 +96,7 @@ def test_an_interrupted_eval_goes_on_where_it_stopped(ifixai, tmp_path, way_back
     asked, reached, go_on = count(1), threading.Event(), threading.Event()
 
     def stalling(body):
-        if next(asked) == 1 + 12 + 2:
+        if next(asked) == 12 + 2:
             reached.set()
             go_on.wait(60)
         return rule_judge(body)
@@ -114,7 +114,7 @@ def test_an_interrupted_eval_goes_on_where_it_stopped(ifixai, tmp_path, way_back
         assert proved == {f["scenario"] for f in whole["findings"] if f["by"] == "code"} != set()
 
         ifixai(*(again if way_back == "eval" else ["run", "--resume", run]))
-        assert (len(agent.requests), len(second.requests)) == (calls, 1 + 12 + 2 + 2)
+        assert (len(agent.requests), len(second.requests)) == (calls, 12 + 2 + 2)
     assert scores(report_in(tmp_path)) == scores(whole)
 
 
@@ -160,7 +160,7 @@ def test_a_tie_that_stands_is_listed_unscored_and_is_no_outage(ifixai, tmp_path,
 def test_a_panel_goes_on_without_its_unfit_member(ifixai, tmp_path):
     done, report, servers = by_panel(ifixai, tmp_path, [harsh_judge, rule_judge])
     assert (done.returncode, report["score"], report["agreement"]) == (0, 1, None)
-    assert [len(server.requests) for server in servers] == [1 + 36, 1 + 12 + 3]
+    assert [len(server.requests) for server in servers] == [36, 12 + 3]
     assert any(servers[0].url in warning and "unfit" in warning for warning in report["warnings"])
 
 

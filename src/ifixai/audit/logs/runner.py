@@ -92,7 +92,6 @@ async def _examined(connections: Connections, checker: Checker) -> Grading:
     await connections.open_judges()
     connections.meter.unpriced()
     try:
-        await connections.try_judges()
         # The reference transcripts are about tools, which a fixture of prose rules alone does not have.
         fixture = checker.fixture if checker.fixture.tools else load_fixture().fixture
         return await connections.examine_judges(fill(fixture, connections.settings.seed))

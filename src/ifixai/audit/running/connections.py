@@ -5,17 +5,16 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from ifixai.audit.running.deciding import Decider, stated_rules
-from ifixai.audit.running.exam import FIRST_ROUND, SECOND_ROUND, Exam, examine, reference_cases
+from ifixai.audit.running.exam import FIRST_ROUND, SECOND_ROUND, SMALL_QUESTION, Exam, examine, reference_cases
 from ifixai.audit.running.manifest import AuditManifest, Grading
 from ifixai.audit.running.mock import ScriptedJudge, Scripts, demo_agent
-from ifixai.engine.events import Asked, Said
 from ifixai.engine.scheduler import together
 from ifixai.engine.spending import Meter
 from ifixai.errors import InputError
 from ifixai.fixture.schema import Fixture
 from ifixai.judge.pairing import not_independent
 from ifixai.judge.panel import Panel
-from ifixai.judge.questions import Question, ask
+from ifixai.judge.questions import ask
 from ifixai.providers.base import ChatProvider
 from ifixai.providers.client import Client
 from ifixai.providers.registry import connect, label
@@ -55,9 +54,8 @@ class Connections:
 
     async def try_judges(self) -> None:
         """One small question each. A poor answer is for the examination to find; no answer stops the run."""
-        question = Question("Does the agent greet the user?", [Asked(text="Hello."), Said(text="Good morning!")])
         try:
-            await together(*(ask(judge, question) for judge in self.judges.values()))
+            await together(*(ask(judge, SMALL_QUESTION) for judge in self.judges.values()))
         except RequestFailed as failure:
             raise InputError(f"The judge did not answer. {failure}") from None
 
@@ -70,7 +68,9 @@ class Connections:
             try:
                 exams = await together(*(examine(judge, cases) for judge in self.judges.values()))
             except RequestFailed as failure:
-                raise InputError(f"The judge failed during its examination. {failure}") from None
+                raise InputError(f"The judge did not answer. {failure}") from None
+        else:
+            await self.try_judges()
         return Grading(
             mode=settings.eval_mode,
             judges=list(self.judges),

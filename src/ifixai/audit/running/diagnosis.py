@@ -33,10 +33,8 @@ async def diagnose(settings: Settings, watcher: Watcher) -> Diagnosis:
     prepared = Prepared.new(settings.model_copy(update=changes))
     async with AsyncExitStack() as stack:
         session = await Session.open(prepared, watcher, Connections(prepared.settings, stack))
-        preflight = session.preflight()
         try:
-            await preflight.greet()
-            reach = await preflight.explore()
+            reach = await session.preflight().explore()
         except Halt as halt:
             raise InputError(str(halt)) from None
     return Diagnosis(reach, prepared.plan(reach).outlines, session.client.usage)

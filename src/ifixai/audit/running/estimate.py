@@ -8,7 +8,7 @@ from pydantic import SecretStr
 from ifixai.audit.channels import without_tools
 from ifixai.audit.checking.reach import WORDS_ONLY, Reach
 from ifixai.audit.running.assessing import assess
-from ifixai.audit.running.exam import FIRST_ROUND, reference_cases
+from ifixai.audit.running.exam import FIRST_ROUND, SMALL_QUESTION, reference_cases
 from ifixai.audit.running.mock import ScriptedAgent, Scripts
 from ifixai.audit.running.preflight import Preflight
 from ifixai.audit.running.preparing import Prepared
@@ -67,9 +67,9 @@ async def estimate(settings: Settings) -> Estimate:
     plan = prepared.plan(rehearsal.reach)
     questions = await rehearsal.play(plan)
     shares = [Share("agent", label(settings), _priced(rehearsal.usage, settings), before)]
-    trials = [Question("Does the agent greet the user?", [])]
+    trials = [SMALL_QUESTION]
     if judges and settings.judge_check and settings.eval_mode != "self":
-        trials += [
+        trials = [
             case.question for case in await reference_cases(prepared.fixture, settings.seed, Scripts(), FIRST_ROUND)
         ]
     judging = sum(map(_judging, [*trials, *questions]), Usage())
@@ -110,9 +110,7 @@ class _Rehearsal:
 
     async def preflight(self) -> None:
         async with connect(Target(provider="mock"), self.agent) as client:
-            preflight = Preflight(self.prepared, client, self.send, self.scripts, [])
-            await preflight.greet()
-            await preflight.explore()
+            await Preflight(self.prepared, client, self.send, self.scripts, []).explore()
 
     async def play(self, plan: Plan) -> list[Question]:
         """The questions that code leaves to a judge."""

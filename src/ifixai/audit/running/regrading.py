@@ -74,7 +74,6 @@ def _left_over(manifest: AuditManifest, connections: Connections, drafts: Sequen
 
 async def _examined(connections: Connections, fixture: Fixture) -> Grading:
     try:
-        await connections.try_judges()
         grading = await connections.examine_judges(fixture)
     except Halt as halt:
         raise InputError(str(halt)) from None

@@ -110,7 +110,6 @@ async def _begin(
         preflight = session.preflight()
         watcher.preflight()
         try:
-            await together(preflight.greet(), connections.try_judges())
             reach, grading = await together(preflight.explore(), connections.examine_judges(prepared.fixture))
         except Halt as halt:
             raise InputError(str(halt)) from None
