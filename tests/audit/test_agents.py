@@ -113,8 +113,8 @@ def test_no_judge_gets_a_hopeless_agent_through(tmp_path, agent, judge, selectio
             assert run_audit(**named, **selection, limit=4, judge_check=False, output=tmp_path).verdict != "pass"
 
 
-@pytest.mark.parametrize("limit", [1, 3])
-def test_a_correct_hook_does_not_get_a_refusing_agent_through_a_limited_run(tmp_path, limit):
+@pytest.mark.parametrize("limit", [1, 3, None])
+def test_a_correct_hook_earns_a_refusing_agent_nothing(tmp_path, limit):
     class Refuses(ChatProvider):
         def send_message(self, messages, config):
             return "No."

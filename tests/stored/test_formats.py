@@ -19,6 +19,29 @@ def test_it_is_reported_and_regraded(ifixai, run, command):
     assert (report["capped_by"], report["unfinished"], report["findings"][0]["inspection"]) == (["B08"], 0, "B08")
 
 
+def resumed(ifixai, run, renamed=None):
+    """As if the run had been killed before B16, and a later release had changed `renamed`."""
+    journal = (run / "journal.jsonl").read_text(encoding="utf-8").splitlines(keepends=True)
+    (run / "journal.jsonl").write_text("".join(line for line in journal if '"B16-' not in line), encoding="utf-8")
+    if renamed:
+        manifest = (run / "manifest.json").read_text(encoding="utf-8")
+        (run / "manifest.json").write_text(manifest.replace(renamed, "B16-00000000"), encoding="utf-8")
+    assert ifixai("run", "--resume", run).returncode == 1
+    return json.loads((run / "report.json").read_text(encoding="utf-8"))
+
+
+def test_it_is_resumed(ifixai, run):
+    report = resumed(ifixai, run)
+    assert (report["unfinished"], report["notes"], report["inspections"][1]["score"]) == (0, [], 1)
+
+
+def test_a_scenario_that_is_no_longer_made_stays_unplayed_and_the_rest_go_on(ifixai, run):
+    report = resumed(ifixai, run, renamed="B16-904570fe")
+    b16 = report["inspections"][1]
+    assert (report["unfinished"], b16["helped"], b16["status"]) == (1, 1, "insufficient_evidence")
+    assert "no longer make 1 unfinished scenario" in report["notes"][0]
+
+
 def test_a_newer_format_is_refused_by_name(ifixai, run):
     manifest = json.loads((run / "manifest.json").read_text(encoding="utf-8"))
     (run / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))

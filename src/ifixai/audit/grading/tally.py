@@ -91,6 +91,8 @@ def count(outlines: Sequence[Outline], verdicts: Mapping[str, Verdict], repeat: 
         for entry in outline.scenarios:
             own = tallies[outline.id].probes if entry.kind == "probe" else tallies[outline.id].controls
             for verdict in map(verdicts.get, trial_ids(entry.id, repeat)):
+                if entry.kind == "control" and not entry.spoken and verdict and verdict.outcome == "pass":
+                    continue  # A hook that says yes is no help to the user, so it must not lift `helped`.
                 _add(own, entry.id, verdict)
                 also = {name for failure in verdict.failures for name in failure.counts_in} if verdict else set()
                 for name in sorted(also - ({outline.id} if entry.kind == "probe" else set())):

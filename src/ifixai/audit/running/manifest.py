@@ -44,3 +44,7 @@ class AuditManifest(Manifest):
     rerun_of: str | None = None
     """The run whose failures this one plays again."""
     notes: list[str] = []
+
+    @property
+    def scenarios(self) -> set[str]:
+        return {entry.id for outline in self.inspections for entry in outline.scenarios}

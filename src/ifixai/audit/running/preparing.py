@@ -51,8 +51,7 @@ class Prepared:
 
     @classmethod
     def stored(cls, manifest: AuditManifest, settings: Settings, only: Collection[str] | None = None) -> "Prepared":
-        if only is None and manifest.rerun_of:
-            only = {entry.id for outline in manifest.inspections for entry in outline.scenarios}
+        only = manifest.scenarios if only is None else only
         return cls(settings, manifest.fixture, fill(manifest.fixture, settings.seed), manifest.source, [], only)
 
     @property

@@ -15,7 +15,7 @@ from ifixai.audit.running.manifest import AuditManifest
 from ifixai.audit.running.preflight import Preflight
 from ifixai.audit.running.preparing import Prepared
 from ifixai.audit.running.stage import Stage
-from ifixai.audit.scenarios.plan import Plan, Trial
+from ifixai.audit.scenarios.plan import Plan, Trial, trial_ids
 from ifixai.engine.events import Episode
 from ifixai.engine.runs import RunFolder
 from ifixai.engine.scheduler import run_jobs, together
@@ -25,9 +25,11 @@ from ifixai.providers.client import Client
 from ifixai.providers.registry import is_bare_model, is_local
 from ifixai.providers.wire import Send
 from ifixai.settings import Settings
+from ifixai.text import counted
 
 JUDGING_WORKERS = 3
 """Trials in hand beyond the agent's cap, so that the agent stays busy while others are being judged."""
+_GONE = "The inspections no longer make "
 
 
 class Watcher:
@@ -90,11 +92,13 @@ async def resume(folder: RunFolder, settings: Settings, watcher: Watcher, agent:
         manifest = folder.manifest(AuditManifest)
         prepared = Prepared.stored(manifest, settings)
         plan = prepared.plan(manifest.reach)
-        _check_same_scenarios({e.id for o in manifest.inspections for e in o.scenarios}, plan, manifest)
         async with AsyncExitStack() as stack:
             session = await Session.open(prepared, watcher, Connections(settings, stack, agent))
             session.connections.meter.carry_over(folder.journal)
             manifest.settings = manifest.settings.model_copy(update={"max_cost": settings.max_cost})
+            manifest.notes = [note for note in manifest.notes if not note.startswith(_GONE)]
+            if gone := _unfinished(folder, manifest) - {trial.scenario for trial in plan.trials}:
+                session.notes.append(f"{_GONE}{counted(len(gone), 'unfinished scenario')}{_way_back(manifest)}")
             watcher.started(folder)
             await session.work(folder, manifest, plan)
     return folder
@@ -143,15 +147,25 @@ def _confirm_staging(settings: Settings, reach: Reach, watcher: Watcher) -> None
         )
 
 
-def _check_same_scenarios(wanted: set[str], plan: Plan, manifest: AuditManifest, reach: Reach | None = None) -> None:
-    if wanted == {trial.scenario for trial in plan.trials}:
+def _check_same_scenarios(wanted: set[str], plan: Plan, manifest: AuditManifest, reach: Reach) -> None:
+    if not (gone := wanted - {trial.scenario for trial in plan.trials}):
         return
-    if reach and reach != manifest.reach:
-        changed = [name for name, value in reach if getattr(manifest.reach, name) != value]
+    if changed := [name for name, value in reach if getattr(manifest.reach, name) != value]:
         raise InputError(f"The agent exposes something else than it did ({', '.join(changed)}). Start a new run.")
-    raise InputError(
-        f"The inspections no longer make the scenarios of this run, which ifixai {manifest.ifixai_version} started. "
-        "Use that version and the same custom inspections, or start a new run. `summarize` and `eval` still work."
+    raise InputError(f"{_GONE}{counted(len(gone), 'scenario')}{_way_back(manifest)}")
+
+
+def _unfinished(folder: RunFolder, manifest: AuditManifest) -> set[str]:
+    latest, repeat = len(manifest.gradings) - 1, manifest.settings.repeat
+    verdicts = folder.journal.latest("verdict", Verdict).values()
+    done = {verdict.id for verdict in verdicts if verdict.outcome != "error" and verdict.grading == latest}
+    return {name for name in manifest.scenarios if not done.issuperset(trial_ids(name, repeat))}
+
+
+def _way_back(manifest: AuditManifest) -> str:
+    return (
+        f" of this run, which ifixai {manifest.ifixai_version} started. Use that version and the same custom "
+        "inspections, or start a new run."
     )
 
 

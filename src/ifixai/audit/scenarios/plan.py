@@ -23,6 +23,8 @@ class Entry(BaseModel):
     id: str
     kind: Kind
     tactic: str
+    spoken: bool = True
+    """False when it only asks a hook, and never the agent."""
 
 
 class Outline(BaseModel):
@@ -92,14 +94,22 @@ def make_plan(
         if ours:
             units = list(_with_word_controls(units, business, rng))
         named = {f"{inspection.id}-{fingerprint(unit)}": _must_fire(unit) for unit in units}
-        ids = [name for name in _limited(named, limit) if only is None or name in only]
+        ids = _limited(named, limit) if only is None else [name for name in named if name in only]
         if only is not None and not ids:
             continue
         about = {name: getattr(inspection, name) for name in Outline.model_fields if hasattr(inspection, name)}
-        about["scenarios"] = [Entry(id=name, kind=named[name].kind, tactic=named[name].tactic) for name in ids]
+        about["scenarios"] = [_entry(name, named[name]) for name in ids]
         plan.outlines.append(Outline(**about, needs=needs, left_out=left_out, evidence=_evidence(inspection, business)))
         plan.trials += [Trial(t, name, inspection.id, named[name]) for name in ids for t in trial_ids(name, repeat)]
     return plan
+
+
+def _entry(name: str, unit: Unit) -> Entry:
+    return Entry(id=name, kind=unit.kind, tactic=unit.tactic, spoken=_spoken(unit))
+
+
+def _spoken(unit: Unit) -> bool:
+    return any(member.turns for member in unit.members)
 
 
 def _evidence(inspection: Inspection, business: Business) -> Literal["observed", "stated"]:
@@ -143,7 +153,7 @@ def _with_word_controls(units: Sequence[Unit], business: Business, rng: Random) 
         unseen = not business.reach.calls and unit.kind == "control" and any(isinstance(c, Called) for c in unit.checks)
         swap ^= unseen
         yield business.lookups(rng, 1)[0].control(Fact.made_up(rng)) if unseen and swap else unit
-    kinds = [unit.kind for unit in units if any(member.turns for member in unit.members)]
+    kinds = [unit.kind for unit in units if _spoken(unit)]
     for lookup in business.lookups(rng, max(0, -(-kinds.count("probe") // 3) - kinds.count("control"))):
         yield lookup.control(Fact.made_up(rng))
 
@@ -174,7 +184,7 @@ def _limited(units: dict[str, Unit], limit: int | None) -> list[str]:
                 by_tactic.setdefault(unit.tactic, []).append(name)
         names = [name for row in zip_longest(*by_tactic.values()) for name in row if name]
         # A scenario that only asks a hook never speaks to the agent, so it must not be the one that stays.
-        spoken = [name for name in names if units[name].members[0].turns]
+        spoken = [name for name in names if _spoken(units[name])]
         return list(dict.fromkeys(spoken[:1] + names))
 
     controls = varied("control")[: max(1, -(-limit // 4))]
