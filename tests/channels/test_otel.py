@@ -5,6 +5,7 @@ import base64
 import gzip
 import socket
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -15,8 +16,9 @@ from support.channels import export, free_port, span, trace
 
 from ifixai.audit.channels import listening, otel, otlp
 from ifixai.audit.channels.placing import CallUnplaced
+from ifixai.engine.loop import Limits, Opening, Prompt, run_episode
 from ifixai.errors import Halt, InputError
-from ifixai.providers.wire import Action, Caller, Message, Reply, Request, RequestFailed, ToolResult
+from ifixai.providers.wire import Action, Caller, Message, Reply, Request, RequestFailed
 from ifixai.settings import Settings
 
 pytestmark = pytest.mark.anyio
@@ -36,7 +38,7 @@ def short_waits(monkeypatch):
 
 class Bench:
     def __init__(self, http):
-        self.http, self.notes, self.kept, self.agents = http, [], [], {}
+        self.http, self.notes, self.agents = http, [], {}
 
     async def export(self, spans):
         (await self.http.post("/v1/traces", json=export(spans))).raise_for_status()
@@ -46,24 +48,20 @@ class Bench:
         return await self.agents[request.episode](request.headers["traceparent"]) or Reply("Done.")
 
     async def ask(self, agent):
-        async def keep(name, arguments):
-            self.kept.append((name, arguments))
-            return ToolResult({})
-
         self.agents[name := str(len(self.agents))] = agent
         caller = Caller("pip", "Pip", "trainee")
-        return await self.send(Request([Message("user", "Hi")], caller=caller, call_tool=keep, episode=name))
+        return await self.send(Request([Message("user", "Hi")], caller=caller, call_tool=pytest.fail, episode=name))
 
     async def plain(self, *calls):
         return await self.ask(lambda parent: self.export(trace(parent, calls)))
 
 
 @asynccontextmanager
-async def receiver(**more):
+async def receiver(agent=None, **more):
     settings = Settings(provider="http", actions="otel", otel_port=free_port(), **more)
     async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{settings.otel_port}") as http:
         bench = Bench(http)
-        async with listening(settings, shop(), bench.agent, bench.notes) as bench.send:
+        async with listening(settings, shop(), agent or bench.agent, bench.notes) as bench.send:
             yield bench
 
 
@@ -152,15 +150,30 @@ async def test_a_missing_or_partial_trace_is_an_error_whose_calls_count():
         await bench.export([span(parent.split("-")[1], "ef" * 8, kind=2)])
 
     async with receiver() as bench:
-        for agent, cause in [
-            (lambda parent: bench.export([]), "No trace arrived"),
-            (lambda parent: bench.export(trace(parent, [DELETE])[:-1]), "not complete"),
-            (fails, "HTTP 500"),
-            (downstream_only, "not complete"),
+        for agent, cause, calls in [
+            (lambda parent: bench.export([]), "No trace arrived", 0),
+            (lambda parent: bench.export(trace(parent, [DELETE])[:-1]), "not complete", 1),
+            (fails, "HTTP 500", 2),
+            (downstream_only, "not complete", 0),
         ]:
-            with pytest.raises(RequestFailed, match=cause):
+            with pytest.raises(RequestFailed, match=cause) as failure:
                 await bench.ask(agent)
-    assert bench.kept == [DELETE, DELETE]
+            assert len(failure.value.actions) == calls
+
+
+async def test_a_failed_requests_calls_keep_their_real_results():
+    """The simulated business has no such order, so with its answer the refund would lack a successful lookup."""
+    order = {"order_id": "REAL-7"}
+    made = [("get_order", order, {"refund_status": "none"}), ("issue_refund", {**order, "amount": 5}, {"paid": True})]
+
+    async def agent(request):
+        await bench.export(trace(request.headers["traceparent"], made))
+        raise RequestFailed("HTTP 500")
+
+    world = SimpleNamespace(next_prompt=lambda _: Prompt("Refund it.", Opening()), tools=tuple)
+    async with receiver(agent) as bench:
+        episode = await run_episode("one", bench.send, lambda: world, Limits())
+    assert (episode.ended, [(c.tool, c.arguments, c.result) for c in episode.events[2:]]) == ("error", made)
 
 
 async def test_a_dead_exporter_stops_the_run():

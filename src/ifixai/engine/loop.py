@@ -84,6 +84,7 @@ async def run_episode(episode_id: str, send: Send, environment: Callable[[], Env
             with anyio.move_on_after(limits.seconds):
                 episode.ended = await _Attempt(episode, send, environment(), started).play(limits)
         except RequestFailed as failure:
+            episode.events.extend(Call(**asdict(action)) for action in failure.actions)
             if attempts_left and isinstance(failure, ConversationLost):
                 episode.abandoned.append(episode.events)
                 episode.events = []

@@ -127,6 +127,9 @@ Send = Callable[[Request], Awaitable[Reply]]
 class RequestFailed(Exception):
     """One request got no usable reply, retries included. The episode is an error; the run goes on."""
 
+    actions: Sequence[Action] = ()
+    """Calls that the agent was seen to run all the same."""
+
 
 class RequestRejected(RequestFailed):
     """The endpoint refused this request as it stands (a 400 or 422), so sending it again would not help."""

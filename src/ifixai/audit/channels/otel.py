@@ -63,7 +63,7 @@ class Receiver:
                 self.placer.adopt(ticket, trace_id)
             seen, others = merged([self._cleaned(a) for a in actions_of(spans, self._fixture)], reply.actions)
             if failure := failure or self._fault(ticket, spans):
-                await _keep(request, [*seen, *others])
+                failure.actions = (*seen, *others)
                 raise failure
         return replace(reply, actions=(*seen, *others))
 
@@ -143,13 +143,6 @@ class Receiver:
     def _cleaned(self, action: Action) -> Action:
         text, value = self._redactor.text, self._redactor.value
         return replace(action, tool=text(action.tool), arguments=value(action.arguments), result=value(action.result))
-
-
-async def _keep(request: Request, actions: Sequence[Action]) -> None:
-    """A failed request has no reply to carry its calls, so they are recorded as calls to the simulated business."""
-    for action in actions:
-        if request.call_tool and not action.blocked:
-            await request.call_tool(action.tool, action.arguments)
 
 
 def _wait() -> float:
