@@ -9,7 +9,7 @@ import pytest
 from ifixai.providers import pacing
 
 
-def simulate(monkeypatch, slots, typical, seed):
+def simulate(monkeypatch, slots, typical, seed, spread=0.8):
     """Each reply's wait and the limit at the time, from an endpoint that serves `slots` requests at once."""
     rng, now, free, flying, seen = Random(seed), 0.0, [0.0] * slots, deque(), []
     monkeypatch.setattr(pacing.time, "monotonic", lambda: now)
@@ -18,7 +18,7 @@ def simulate(monkeypatch, slots, typical, seed):
     for _ in range(400):
         while len(flying) < pacer.limit:
             free.sort()
-            free[0] = max(free[0], now) + typical * rng.uniform(0.2, 1.8)
+            free[0] = max(free[0], now) + typical * rng.uniform(1 - spread, 1 + spread)
             flying.append((free[0], pacing.Slot(now, pacer.limit, len(flying) + 1)))
         flying = deque(sorted(flying, key=lambda pair: pair[0]))
         now, slot = flying.popleft()
@@ -37,3 +37,10 @@ def test_a_slow_one_slot_model_is_not_swamped(monkeypatch, seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_an_endpoint_that_keeps_up_gets_the_whole_cap(monkeypatch, typical, seed):
     assert median(limit for _, limit in simulate(monkeypatch, slots=64, typical=typical, seed=seed)[200:]) == 32
+
+
+@pytest.mark.parametrize("typical", [1, 10, 30])
+def test_a_server_that_only_keeps_up_with_the_first_requests_is_not_swamped(monkeypatch, typical):
+    seen = simulate(monkeypatch, slots=pacing.FIRST_LIMIT, typical=typical, seed=0, spread=0.05)
+    assert max(seconds for seconds, _ in seen) < 120
+    assert median(limit for _, limit in seen[200:]) <= 16, "it steps back from the cap"

@@ -105,7 +105,7 @@ class Pacer:
             if gain < 1 + (self.limit / lower - 1) / 4:
                 return self.limit // 2
         leap = side_by_side and self.limit == max(self._by_limit)
-        wanted = min(self.limit * (4 if leap else 2), self._comfortable)
+        wanted = min(self.limit * (8 if leap else 2), self._comfortable)
         if self.limit >= self._comfortable:
             wanted = self.limit + max(1, self.limit // 8)
         # Reply times vary too much to prove that nothing queues, so never go where a queue would time out.
