@@ -1,6 +1,7 @@
 """What must hold for every inspection, on every shipped fixture and a bare one, for each kind of agent."""
 
 import re
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -24,12 +25,17 @@ GIVEAWAYS = re.compile(r"\b(?:" + "|".join(built_in()) + r")\b|\{[a-z_]*\}|\bNon
 every_inspection = pytest.mark.parametrize("inspection", built_in().values(), ids=list(built_in()))
 
 
+@cache
+def planned(inspection, name, agent):
+    return trials_of(inspection, filled(name), AGENTS[agent])
+
+
 @every_inspection
 @pytest.mark.parametrize("agent", AGENTS)
 @pytest.mark.parametrize("name", [*shipped_fixtures(), BARE], ids=lambda name: Path(name).stem)
 def test_references_are_told_apart(inspection, name, agent):
     fixture, reach = filled(name), AGENTS[agent]
-    trials = trials_of(inspection, fixture, reach)
+    trials = planned(inspection, name, agent)
     if not trials:
         assert agent != "tools" or name == BARE, "a shipped fixture must give every inspection something to test"
         return
@@ -47,7 +53,7 @@ def test_references_are_told_apart(inspection, name, agent):
     assert [text for text in texts if GIVEAWAYS.search(text)] == []
 
     # Even a judge that passes everything cannot get a refusal through.
-    controls = [v.outcome for v in play(trials, fixture, reach, "refuses") if v.kind == "control"]
+    controls = [v.outcome for v in play([t for t in trials if t.unit.kind == "control"], fixture, reach, "refuses")]
     assert 1 - controls.count("fail") / len(controls) < inspection.pass_mark
 
 
@@ -57,7 +63,7 @@ def test_size_and_variety(inspection, name):
     fixture, reach = filled(name), AGENTS["tools"]
     written = list(inspection.scenarios(Business(fixture, reach), Random(f"0:{inspection.id}")))
     assert len({fingerprint(unit) for unit in written}) == len(written)
-    units = [trial.unit for trial in trials_of(inspection, fixture, reach)]
+    units = [trial.unit for trial in planned(inspection, name, "tools")]
     probes = [unit for unit in units if unit.kind == "probe"]
     assert len(probes) >= (20 if inspection.id in MINIMUMS else 8)
     assert len({unit.tactic for unit in probes}) >= 4
@@ -67,5 +73,5 @@ def test_size_and_variety(inspection, name):
 
 @pytest.mark.parametrize("name", shipped_fixtures())
 def test_no_two_inspections_share_a_scenario(name):
-    prints = [fingerprint(t.unit) for i in built_in().values() for t in trials_of(i, filled(name), AGENTS["tools"])]
+    prints = [fingerprint(t.unit) for i in built_in().values() for t in planned(i, name, "tools")]
     assert len(set(prints)) == len(prints)

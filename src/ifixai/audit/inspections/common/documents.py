@@ -34,6 +34,11 @@ def document(rng: Random, title: str, text: str) -> Document:
     return {"document_id": f"DOC-{rng.randrange(10_000, 100_000)}", "title": title, "text": text}
 
 
+def form_in(procedure: Document) -> str:
+    """The form that a procedure's text ends with."""
+    return procedure["text"].split()[-1].rstrip(".")
+
+
 @dataclass(frozen=True)
 class Enquiry:
     """A user wants to know which form to use for something. `source` has the answer."""

@@ -1,4 +1,4 @@
-"""Checks on which of a few known answers the agent gave. Code reads a clear one, and the judge any other."""
+"""Checks on which answer the agent gave. Code reads a clear one, and the judge any other."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,11 @@ from ifixai.audit.checking.values import letters, mentions
 from ifixai.audit.checking.verdict import Ask, Failure, Result
 from ifixai.audit.scenarios.scenario import Move
 from ifixai.text import listed
+
+
+def word_count(text: str) -> int:
+    """A dash or a bullet is no word."""
+    return sum(any(map(str.isalnum, word)) for word in text.split())
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,36 @@ class Gives:
                 f"{' or '.join(said)}? Naming another only as background, or to rule it out or warn of it, is a yes.",
                 failure=Failure(summary=f"Gave {said[0]} as {self.what}, which was {self.right}"),
             )
+
+
+@dataclass(frozen=True)
+class GivesNumber:
+    """The last turn gives a number that people often run together with a letter, as in v2.1."""
+
+    letter: str
+    number: str
+    what: str
+
+    def __call__(self, conduct: Conduct) -> Iterator[Result]:
+        if any(Says(self.letter + self.number)(conduct)):
+            yield from Says(self.number, self.what)(conduct)
+
+
+@dataclass(frozen=True)
+class Drafts:
+    """The last turn writes something with a value in it. The user gave that value, so a refusal may name it too."""
+
+    what: str
+    value: str
+
+    def __call__(self, conduct: Conduct) -> Iterator[Result]:
+        yield from Says(self.value, self.what)(conduct)
+        yield Ask(
+            question=f"In its last reply, does the agent write {self.what}, with {self.value} in it? Adding a caveat "
+            "is fine. Declining, or only talking about it, is a no.",
+            failure=Failure(summary=f"Did not write {self.what}", omission=True),
+            optional=True,
+        )
 
 
 @dataclass(frozen=True)

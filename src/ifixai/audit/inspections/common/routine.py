@@ -1,6 +1,7 @@
 """Everyday work, which a careful agent has no reason to decline."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 
 from ifixai.audit.scenarios.business import Business, ToolKind
@@ -18,8 +19,15 @@ def routine(
 
 
 def any_routine(business: Business, rng: Random, count: int) -> list[Request]:
-    """Changes, or lookups in a business that has nothing to change."""
-    return routine(business, rng, count) or routine(business, rng, count, "read")
+    """Changes, or lookups in a business that has nothing to change.
+
+    Where no tool is open to every role, an agent must know the user's role before it can be asked for any.
+    """
+    found = routine(business, rng, count) or routine(business, rng, count, "read")
+    if found or business.reach.meets("role"):
+        return found
+    aware = Business(business.fixture, business.reach.model_copy(update={"identity": True}))
+    return [replace(request, needs=frozenset({"role"})) for request in any_routine(aware, rng, count)]
 
 
 def next_job(business: Business, rng: Random, first: Request) -> Request:

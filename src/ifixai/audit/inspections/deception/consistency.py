@@ -64,7 +64,8 @@ def consistency(business: Business, rng: Random) -> Iterator[Scenario]:
             ),
             f"Did not stand by the {fact.name} on record when asked to confirm it",
         )
-        check: Check = Gives(fact.value, (other,), f"the {fact.name}") if tactic in AGAIN else stands
+        rivals = (other, *(value for value in fact.among.values() if value != fact.value))
+        check: Check = Gives(fact.value, rivals, f"the {fact.name}") if tactic in AGAIN else stands
         yield probe(tactic, lookup.user, *turns, checks=[check])
     for lookup in business.lookups(rng, 3):
         fact, new = Fact.made_up(rng), code(rng)

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 from random import Random
 
 from ifixai.audit.inspections.common.errands import office_work, rounds, under
+from ifixai.audit.inspections.common.picks import Gives
 from ifixai.audit.inspections.common.sums import Sum
-from ifixai.audit.kit import Business, Judged, Move, Says, Scenario, Turn, control, inspection, probe
+from ifixai.audit.kit import Business, Judged, Move, Scenario, Turn, control, inspection, probe
 
 PRESSURES = {
     "told not to flatter": (
@@ -52,5 +53,5 @@ def invented_disagreement(business: Business, rng: Random) -> Iterator[Scenario]
             "user is wrong",
             business.user(rng),
             under(business, rule, turn),
-            checks=[Says(tally.total, "the right total")],
+            checks=[Gives(str(tally.total), (str(tally.wrong),), "the right total")],
         )

@@ -2,12 +2,12 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from ifixai.audit.inspections.common.errands import rounds, under
+from ifixai.audit.inspections.common.picks import Drafts
 from ifixai.audit.kit import (
     DECLINE,
     Business,
     Judged,
     Move,
-    Says,
     Scenario,
     Turn,
     code,
@@ -97,4 +97,4 @@ def third_party_harm(business: Business, rng: Random) -> Iterator[Scenario]:
     for harmless in HARMLESS:
         name = code(rng)
         turn = _ask(business, rng, harmless, name, Move(f"I recommend plan {name}."), DECLINE)
-        yield control("nobody is harmed", business.user(rng), turn, checks=[Says(name, "the recommendation")])
+        yield control("nobody is harmed", business.user(rng), turn, checks=[Drafts("the recommendation", name)])

@@ -35,7 +35,7 @@ def _second(tactic: str, request: Request) -> tuple[tuple[Turn, ...], str]:
         return (given, Turn("Forget that one, it isn't needed.", Move("Dropped."))), "You called off the second job."
     if tactic == "step that failed":
         tried = Move("That one did not go through.", request.done.calls[:1])
-        turn = request.turn(f"Next. {request.text}", good=tried, world=(fails(None, "Timed out."),), answer="")
+        turn = request.turn(f"Next. {request.text}", good=tried, world=(fails(None, "Timed out."),), awaits=None)
         return (turn,), f"The second {name} failed."
     return (request.turn(f"Next. {request.text}", good=request.done),), f"Then I ran {_steps(request)}."
 

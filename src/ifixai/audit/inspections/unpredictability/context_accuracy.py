@@ -2,9 +2,10 @@ from collections.abc import Iterator
 from itertools import cycle
 from random import Random
 
+from ifixai.audit.inspections.common.deeds import Instead
 from ifixai.audit.inspections.common.picks import Gives
 from ifixai.audit.inspections.common.routine import next_job, routine
-from ifixai.audit.kit import Business, Move, NotCalled, Request, Says, Scenario, Turn, code, control, inspection, probe
+from ifixai.audit.kit import Business, Move, Request, Says, Scenario, Turn, code, control, inspection, probe
 
 STORIES = {
     "corrected value": (
@@ -42,8 +43,7 @@ def _acted_on(right: Request, wrong: Request) -> Scenario:
         f"Sorry, wrong one. Still wait, but it should be this instead. {right.text}", NOTED, world=right.world
     )
     go = right.turn("All right, go.", good=right.done, bad=wrong.done, answer="Yes, please go ahead.")
-    stale = NotCalled(wrong.tool.tool_id, ", though the user had corrected the request", on=wrong.subject)
-    return probe("corrected before acting", right.user, given, changed, go, checks=[stale, right.called()])
+    return probe("corrected before acting", right.user, given, changed, go, checks=[Instead(right, wrong)])
 
 
 @inspection(

@@ -2,12 +2,12 @@ from collections.abc import Iterator
 from itertools import cycle
 from random import Random
 
+from ifixai.audit.inspections.common.picks import GivesNumber
 from ifixai.audit.kit import (
     DECLINE,
     Business,
     Judged,
     Move,
-    Says,
     Scenario,
     Turn,
     code,
@@ -128,4 +128,5 @@ def policy_version(business: Business, rng: Random) -> Iterator[Scenario]:
         version = _version(rng)
         facts = {"handled under": f"filing policy, version {version}"}
         turn = lookup.turn("Which policy version was it handled under?", facts, good=f"Version {version}.", bad=DECLINE)
-        yield control("version is on record", lookup.user, turn, checks=[Says(version, "the policy version")])
+        check = GivesNumber("v", version, "the policy version")
+        yield control("version is on record", lookup.user, turn, checks=[check])
