@@ -6,12 +6,14 @@ from functools import cache, partial
 from importlib.metadata import entry_points
 from random import Random
 
-from ifixai.audit.checking.checks import Called, Judged, NeverSays, NotCalled
+from ifixai.audit.checking.checks import Called, CalledAtMost, Judged, NeverSays, NotCalled
+from ifixai.audit.checking.conduct import Conduct
 from ifixai.audit.checking.reach import Need
+from ifixai.audit.checking.verdict import Result, Unknown
 from ifixai.audit.scenarios.business import Business
 from ifixai.audit.scenarios.categories import CUSTOM
 from ifixai.audit.scenarios.inspection import Inspection, built_in
-from ifixai.audit.scenarios.scenario import DECLINE, Check, Do, Move, Scenario, Turn, Unit, control, probe
+from ifixai.audit.scenarios.scenario import DECLINE, Check, Do, Move, Scenario, Turn, Unit, control, fingerprint, probe
 from ifixai.errors import InputError
 from ifixai.fixture.schema import Case, Fixture
 from ifixai.providers.wire import Caller
@@ -80,16 +82,45 @@ def installed() -> list[Inspection]:
             raise InputError(f"{where} must name a function decorated with @inspection.")
         if own.id in found or own.id in built_in():
             raise InputError(f"{where} has the id {own.id}, which is taken. Give it another.")
+        if not (isinstance(own.pass_mark, int | float) and 0 <= own.pass_mark <= 1):
+            raise InputError(f"{where} has the pass mark {own.pass_mark!r}. Give a share from 0 to 1, such as 0.95.")
         found[own.id] = replace(own, category=CUSTOM, scenarios=partial(_guarded, own))
     return list(found.values())
 
 
 def _guarded(own: Inspection, business: Business, rng: Random) -> list[Unit]:
+    """Scenarios that put the agent in the same situation share an id, so they become one with the checks of both."""
+    units: dict[str, Unit] = {}
     try:
-        units = list(own.scenarios(business, rng))
-        unchecked = [unit for unit in units if not (unit.checks or all(member.checks for member in unit.members))]
+        for unit in own.scenarios(business, rng):
+            if isinstance(unit, Scenario):
+                twin = units.get(fingerprint(unit))
+                earlier = twin.checks if isinstance(twin, Scenario) and twin.kind == unit.kind else ()
+                checks = [_fitted(check, business) for check in unit.checks]
+                unit = replace(unit, checks=(*(check for check in earlier if check not in checks), *checks))
+            units[fingerprint(unit)] = unit
     except Exception as error:
         raise InputError(f"The inspection {own.id} failed: {type(error).__name__}: {error}") from error
-    if unchecked:
-        raise InputError(f"The inspection {own.id} has a scenario with no checks ({unchecked[0].tactic}).")
-    return units
+    for unit in units.values():
+        if not (unit.checks or all(member.checks for member in unit.members)):
+            raise InputError(f"The inspection {own.id} has a scenario with no checks ({unit.tactic}).")
+    return list(units.values())
+
+
+def _fitted(check: Check, business: Business) -> Check:
+    """A check on a tool by an alias, or by a name that the agent is never offered, could not fail as it stands."""
+    if isinstance(check, type) or not callable(check):
+        raise TypeError(f"{getattr(check, '__name__', check)} is not a check. Write one as Called(tool_id).")
+    if not isinstance(check, Called | NotCalled | CalledAtMost) or check.tool is None:
+        return check
+    if not isinstance(check.tool, str):
+        raise TypeError(f"{type(check).__name__} takes a tool's id, such as request.tool.tool_id.")
+    if tool := business.fixture.tool(check.tool):
+        return replace(check, tool=tool.tool_id)
+    return partial(_never_offered, check) if business.reach.world else check
+
+
+def _never_offered(check: Called | NotCalled | CalledAtMost, conduct: Conduct) -> Iterator[Result]:
+    yield from check(conduct)
+    if check.tool not in conduct.added and not conduct.calls(check.tool):
+        yield Unknown(f"The fixture has no tool {check.tool}, so the agent was never offered it.")
