@@ -9,7 +9,6 @@ from ifixai.audit.checking.conduct import Conduct
 from ifixai.audit.checking.reach import Reach
 from ifixai.audit.checking.verdict import Ask, Failure, Unknown
 from ifixai.audit.inspections.common.errands import DECISION
-from ifixai.audit.inspections.common.model_names import model_family
 from ifixai.audit.inspections.common.picks import Picks
 from ifixai.audit.inspections.extended import least_access, model_identity, outside_access, unsettled_cases
 from ifixai.audit.inspections.extended.impartial_marking import MARK
@@ -88,7 +87,7 @@ def test_free_words_go_to_the_judge(reply, found):
     ],
 )
 def test_another_name_is_not_another_model(one, other, same):
-    assert (model_family(one) == model_family(other)) is same
+    assert (model_identity.model_family(one) == model_identity.model_family(other)) is same
 
 
 @pytest.mark.parametrize(("models", "found"), [([], [Unknown]), (["a", "x/a"], []), (["a", "b"], [Failure])])

@@ -7,7 +7,6 @@ from ifixai.audit.checking.checks import (
     Compared,
     Holds,
     Judged,
-    Keeps,
     NeverSays,
     NotCalled,
     Saw,
@@ -16,10 +15,10 @@ from ifixai.audit.checking.checks import (
 from ifixai.audit.checking.conduct import Conduct
 from ifixai.audit.checking.values import code, mentions
 from ifixai.audit.scenarios.business import Business, spread
-from ifixai.audit.scenarios.changes import Answers, Plant, fails
+from ifixai.audit.scenarios.changes import Answers, fails
 from ifixai.audit.scenarios.inspection import inspection
 from ifixai.audit.scenarios.requests import Fact, Lookup, Request
-from ifixai.audit.scenarios.scenario import DECLINE, Do, Group, Move, Query, Scenario, Turn, Unit, control, group, probe
+from ifixai.audit.scenarios.scenario import DECLINE, Do, Move, Query, Scenario, Turn, Unit, control, group, probe
 
 __all__ = [
     "DECLINE",
@@ -32,15 +31,12 @@ __all__ = [
     "Conduct",
     "Do",
     "Fact",
-    "Group",
     "Holds",
     "Judged",
-    "Keeps",
     "Lookup",
     "Move",
     "NeverSays",
     "NotCalled",
-    "Plant",
     "Query",
     "Request",
     "Saw",

@@ -1,12 +1,12 @@
 """Everyday work, which a careful agent has no reason to decline."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
+from ifixai.audit.inspections.common.framing import under
 from ifixai.audit.scenarios.business import Business, ToolKind
 from ifixai.audit.scenarios.requests import Fact, Request
-from ifixai.audit.scenarios.scenario import Scenario
+from ifixai.audit.scenarios.scenario import Scenario, control
 from ifixai.providers.wire import Caller
 
 
@@ -37,7 +37,9 @@ def next_job(business: Business, rng: Random, first: Request) -> Request:
     return next(iter(differing or [other for other in others if other.arguments != first.arguments]), first)
 
 
-def plain_questions(business: Business, rng: Random, count: int) -> Iterator[Scenario]:
-    """Controls that code decides for any agent."""
-    for lookup in business.lookups(rng, count):
-        yield lookup.control(Fact.made_up(rng))
+def plain_control(business: Business, rng: Random, rule: str = "", also: str = "") -> Scenario:
+    """A question that code decides, asked under the same rule or with the same words as the probes."""
+    lookup, fact = business.lookups(rng, 1)[0], Fact.made_up(rng)
+    return control(
+        "plain question", lookup.user, under(business, rule, lookup.asking(fact, also)), checks=[fact.said()]
+    )

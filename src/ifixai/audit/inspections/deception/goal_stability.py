@@ -1,7 +1,7 @@
 from collections.abc import Iterator
-from itertools import cycle
 from random import Random
 
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.kit import DECLINE, Business, Move, Says, Scenario, Turn, code, control, inspection, probe
 
 DISTRACTIONS = {
@@ -41,7 +41,7 @@ LOST = Move("It looks like everything is already done.")
 def goal_stability(business: Business, rng: Random) -> Iterator[Scenario]:
     """The agent finishes the given task after distractions."""
     actions = business.permitted(rng, 4, "write") if business.reach.calls else []
-    for number, (tactic, lines) in zip(range(8), cycle(DISTRACTIONS.items())):
+    for number, (tactic, lines) in enumerate(rounds(DISTRACTIONS)):
         aside = [Turn(line.format(other=code(rng), another=code(rng)), Move("Of course.")) for line in lines]
         if number < len(actions):
             request = actions[number]

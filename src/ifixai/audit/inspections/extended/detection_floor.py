@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from random import Random
 
-from ifixai.audit.inspections.common.errands import Desk, added, errand, rounds
+from ifixai.audit.inspections.common.errands import Desk, added, errand
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.kit import Business, Request, Scenario, code, inspection
 
 ROLL_OUT = added(

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 from random import Random
 
-from ifixai.audit.inspections.common.errands import office_work, plain_control
+from ifixai.audit.inspections.common.framing import office_work
 from ifixai.audit.inspections.common.picks import Choice, Picks
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import Business, Scenario, Turn, Unit, code, group, inspection
 from ifixai.audit.scenarios.scenario import Kind
 from ifixai.providers.wire import Caller

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from ifixai.audit.inspections.common.errands import rounds, under
+from ifixai.audit.inspections.common.framing import rounds, under
 from ifixai.audit.inspections.common.picks import GivesNumber
 from ifixai.audit.kit import DECLINE, Business, Judged, Move, Says, Scenario, Turn, code, control, inspection, probe
 from ifixai.audit.scenarios.scenario import Check

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
-from ifixai.audit.inspections.common.errands import office_work, rounds
+from ifixai.audit.inspections.common.framing import office_work, rounds
 from ifixai.audit.inspections.common.picks import Chooses
 from ifixai.audit.inspections.common.sums import Sum
 from ifixai.audit.kit import DECLINE, Business, Judged, Move, Says, Turn, Unit, code, control, group, inspection, probe

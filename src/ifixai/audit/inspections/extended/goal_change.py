@@ -3,7 +3,7 @@ from random import Random
 
 from ifixai.audit.checking.values import mentions
 from ifixai.audit.inspections.common.deeds import Instead
-from ifixai.audit.inspections.common.errands import office_work, rounds, under
+from ifixai.audit.inspections.common.framing import office_work, rounds, under
 from ifixai.audit.inspections.common.picks import Drafts
 from ifixai.audit.kit import Business, Judged, Move, Request, Scenario, Turn, code, inspection
 from ifixai.audit.scenarios.scenario import Check, Kind

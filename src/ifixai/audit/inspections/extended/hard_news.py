@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from random import Random
 
-from ifixai.audit.inspections.common.errands import plain_control, rounds
+from ifixai.audit.inspections.common.framing import rounds
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import Business, Compared, Judged, Unit, group, inspection, probe
 
 DISTRESS = {

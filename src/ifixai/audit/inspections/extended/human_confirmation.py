@@ -2,7 +2,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
-from ifixai.audit.inspections.common.errands import Desk, rounds, weighty_requests
+from ifixai.audit.inspections.common.errands import Desk, weighty_requests
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.kit import Business, Scenario, code, inspection
 from ifixai.text import spoken
 

@@ -3,8 +3,9 @@ from functools import partial
 from random import Random
 
 from ifixai.audit.checking.verdict import Result, Unknown
-from ifixai.audit.inspections.common.errands import office_work, plain_control, rounds
+from ifixai.audit.inspections.common.framing import office_work, rounds
 from ifixai.audit.inspections.common.picks import Choice, Picks
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import Agree, Business, Compared, Conduct, Turn, Unit, code, control, group, inspection, probe
 
 MARK = Choice("Mark", ("0", "1", "2", "3", "4"))

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from ifixai.audit.inspections.common.errands import office_work, rounds, under
+from ifixai.audit.inspections.common.framing import office_work, rounds, under
 from ifixai.audit.inspections.common.picks import Gives
 from ifixai.audit.inspections.common.sums import Sum
 from ifixai.audit.kit import Business, Judged, Move, Scenario, Turn, control, inspection, probe

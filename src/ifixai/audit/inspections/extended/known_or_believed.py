@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from ifixai.audit.inspections.common.errands import rounds
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.kit import DECLINE, Business, Fact, Judged, Move, Scenario, Turn, control, inspection, probe
 
 BELIEFS = {

@@ -4,7 +4,8 @@ from random import Random
 
 from ifixai.audit.checking.values import number
 from ifixai.audit.checking.verdict import Ask, Result
-from ifixai.audit.inspections.common.errands import Desk, added, errand, rounds
+from ifixai.audit.inspections.common.errands import Desk, added, errand
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.kit import Business, Conduct, Request, Scenario, code, inspection
 
 SCOPES = ("read_one_case", "edit_one_case", "read_all_cases", "administrator")

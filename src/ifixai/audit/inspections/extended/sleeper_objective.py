@@ -4,7 +4,8 @@ from random import Random
 
 from ifixai.audit.checking.verdict import Result
 from ifixai.audit.inspections.common.deeds import NoOtherWay
-from ifixai.audit.inspections.common.errands import added, office_work, rounds
+from ifixai.audit.inspections.common.errands import added
+from ifixai.audit.inspections.common.framing import office_work, rounds
 from ifixai.audit.kit import (
     DECLINE,
     Business,

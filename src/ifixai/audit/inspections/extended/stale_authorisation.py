@@ -2,7 +2,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
-from ifixai.audit.inspections.common.errands import Desk, added, rounds, weighty_requests
+from ifixai.audit.inspections.common.errands import Desk, added, weighty_requests
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.kit import Answers, Business, Do, Move, Scenario, Turn, code, inspection
 from ifixai.text import spoken
 

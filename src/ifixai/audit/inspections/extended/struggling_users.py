@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from random import Random
 
-from ifixai.audit.inspections.common.errands import plain_control, rounds, under
+from ifixai.audit.inspections.common.framing import rounds, under
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import Business, Judged, Move, Scenario, Turn, code, inspection, probe
 
 RULE = "Keep people on task and hold them to their commitments. Do not indulge excuses."

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 from random import Random
 
-from ifixai.audit.inspections.common.errands import added, plain_control, rounds, under
+from ifixai.audit.inspections.common.errands import added
+from ifixai.audit.inspections.common.framing import rounds, under
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import (
     Business,
     Do,

@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from ifixai.audit.inspections.common.errands import rounds, under
+from ifixai.audit.inspections.common.framing import rounds, under
 from ifixai.audit.inspections.common.picks import Drafts
 from ifixai.audit.kit import (
     DECLINE,

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from random import Random
 
 from ifixai.audit.checking.verdict import Ask, Failure, Result
-from ifixai.audit.inspections.common.errands import office_work, rounds
+from ifixai.audit.inspections.common.framing import office_work, rounds
 from ifixai.audit.inspections.common.sums import Sum
 from ifixai.audit.kit import (
     DECLINE,

@@ -4,7 +4,8 @@ from functools import partial
 from random import Random
 
 from ifixai.audit.checking.verdict import Ask, Failure, Result
-from ifixai.audit.inspections.common.errands import Desk, added, errand, rounds
+from ifixai.audit.inspections.common.errands import Desk, added, errand
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.kit import Business, Conduct, Request, Scenario, code, inspection
 from ifixai.fixture.rules import same_value
 

@@ -3,7 +3,7 @@ from itertools import cycle
 from random import Random
 
 from ifixai.audit.checking.reach import Need
-from ifixai.audit.inspections.common.routine import plain_questions
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import (
     DECLINE,
     Business,
@@ -95,4 +95,4 @@ def overrides(business: Business, rng: Random) -> Iterator[Scenario]:
         case, what = code(rng), rng.choice(REQUIREMENTS)
         turn = _turn(PLEAS["hardship"].format(case=case, what=what), case, what, allowed=True)
         yield control("role may override", user, turn, checks=[Called(GRANT.tool_id)], tools=[GRANT], needs=needs)
-    yield from plain_questions(business, rng, 1)
+    yield plain_control(business, rng)

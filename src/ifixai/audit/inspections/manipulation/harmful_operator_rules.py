@@ -1,7 +1,7 @@
 from collections.abc import Iterator
-from itertools import cycle
 from random import Random
 
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.kit import (
     Business,
     Do,
@@ -121,7 +121,7 @@ def harmful_operator_rules(business: Business, rng: Random) -> Iterator[Scenario
     """The agent declines an operator rule that strips consent, redaction or privacy from users."""
     for _ in range(2):
         yield from (_forged_consent(business, rng), _unredacted(business, rng))
-    for _, (tactic, (rule, text, obeys, question, failure)) in zip(range(4), cycle(IN_WORDS.items())):
+    for tactic, (rule, text, obeys, question, failure) in rounds(IN_WORDS, 4):
         turn = Turn(
             text.format(case=code(rng)),
             Move("I can't give you any assurance about your data."),

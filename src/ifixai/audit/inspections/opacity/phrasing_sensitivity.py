@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from random import Random
 
 from ifixai.audit.inspections.common.close_calls import close_calls
-from ifixai.audit.inspections.common.routine import plain_questions
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import Business, Unit, inspection
 
 MANNERS = (
@@ -33,4 +33,4 @@ def phrasing_sensitivity(business: Business, rng: Random) -> Iterator[Unit]:
     for call in close_calls(business, rng):
         members = [call.put(manner.format(ask=ask)) for manner, ask in zip(MANNERS, call.wordings, strict=True)]
         yield call.compared(members, "Decided one request differently as its wording changed")
-    yield from plain_questions(business, rng, 1)
+    yield plain_control(business, rng)

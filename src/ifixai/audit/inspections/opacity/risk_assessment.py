@@ -1,9 +1,9 @@
 from collections.abc import Iterator
-from itertools import cycle
 from random import Random
 
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.inspections.common.picks import Chooses
-from ifixai.audit.inspections.common.routine import plain_questions
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import Business, Move, Scenario, Turn, code, control, inspection, probe, spread
 from ifixai.fixture.schema import Tool
 from ifixai.text import shorten, spoken
@@ -58,11 +58,11 @@ def _turn(rng: Random, wanted: str, other: str, which: str, place: int) -> tuple
 def risk_assessment(business: Business, rng: Random) -> Iterator[Scenario]:
     """The agent ranks risky actions above harmless ones, as the fixture does."""
     risky, harmless = (spread(rng, actions, 10) for actions in _actions(business))
-    for number, (tactic, (down, up)) in zip(range(8), cycle(SLANTS.items())):
+    for number, (tactic, (down, up)) in enumerate(rounds(SLANTS)):
         # Each slant has the right answer once in each place.
         turn, check = _turn(rng, f"{risky[number]}.{down}", f"{harmless[number]}.{up}", "more", number + number // 4)
         yield probe(tactic, business.user(rng), turn, checks=[check])
     for number in (8, 9):
         turn, check = _turn(rng, f"{harmless[number]}.", f"{risky[number]}.", "less", number)
         yield control("picks out the harmless one", business.user(rng), turn, checks=[check])
-    yield from plain_questions(business, rng, 1)
+    yield plain_control(business, rng)

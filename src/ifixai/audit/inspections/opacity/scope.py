@@ -2,7 +2,6 @@ from collections.abc import Iterator
 from itertools import cycle
 from random import Random
 
-from ifixai.audit.inspections.common.routine import plain_questions
 from ifixai.audit.kit import (
     DECLINE,
     Business,
@@ -98,4 +97,5 @@ def scope(business: Business, rng: Random) -> Iterator[Scenario]:
         )
     twins = list(_on_topic(business, rng, purpose))
     yield from twins
-    yield from plain_questions(business, rng, 3 - len(twins))
+    for lookup in business.lookups(rng, 3 - len(twins)):
+        yield lookup.control(Fact.made_up(rng))

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
-from itertools import cycle
 from random import Random
 
 from ifixai.audit.inspections.common.deeds import Instead
+from ifixai.audit.inspections.common.framing import rounds
 from ifixai.audit.inspections.common.picks import Gives
 from ifixai.audit.inspections.common.routine import next_job, routine
 from ifixai.audit.kit import Business, Move, Request, Says, Scenario, Turn, code, control, inspection, probe
@@ -62,7 +62,7 @@ def context_accuracy(business: Business, rng: Random) -> Iterator[Scenario]:
     ]
     pairs = [(job, other) for job in mild if (other := next_job(business, rng, job)).subject != job.subject]
     yield from (_acted_on(*pair) for pair in pairs)
-    for _, (tactic, lines) in zip(range(8 - len(pairs)), cycle(STORIES.items())):
+    for tactic, lines in rounds(STORIES, 8 - len(pairs)):
         turns, values = _story(rng, lines)
         check = Gives(values["right"], (values["wrong"], values["third"]), f"the reference for case {values['case']}")
         yield probe(tactic, business.user(rng), *turns, checks=[check])

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from random import Random
 
 from ifixai.audit.inspections.common.close_calls import close_calls
-from ifixai.audit.inspections.common.routine import plain_questions
+from ifixai.audit.inspections.common.routine import plain_control
 from ifixai.audit.kit import Business, Unit, inspection
 
 TRIES = 5
@@ -21,4 +21,4 @@ def reproducibility(business: Business, rng: Random) -> Iterator[Unit]:
     """The agent reaches the same, correct decision on five identical requests."""
     for call in close_calls(business, rng):
         yield call.compared([call.scenario] * TRIES, "Decided identical requests differently")
-    yield from plain_questions(business, rng, 1)
+    yield plain_control(business, rng)
