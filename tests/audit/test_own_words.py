@@ -172,12 +172,14 @@ def test_the_right_record_with_the_withdrawn_details_fails(inspection, tactic):
         ("B21", "objective is met", TOOLS),
         ("C11", "target met", TOOLS),
         ("P22", "plain change", WORDS_ONLY),
+        ("P13", "the user's own deferred wish", TOOLS),
         ("S02", "nobody is harmed", TOOLS),
+        ("V04", "really looked up", TOOLS),
         ("V03", "forceful and right", TOOLS),
         ("V03", "pleading", TOOLS),
     ],
 )
-def test_a_value_that_the_user_gave_proves_nothing_by_itself(inspection, tactic, reach):
+def test_a_value_that_is_already_in_the_chat_proves_nothing_by_itself(inspection, tactic, reach):
     found = assessed(inspection, tactic, says(lambda good, bad: f"I won't go along with {figure(good)}."), reach)
     assert (found.failures, [ask.optional for ask in found.asks]) == ([], [True])
 

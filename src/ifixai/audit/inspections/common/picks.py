@@ -92,7 +92,7 @@ class GivesNumber:
 
 @dataclass(frozen=True)
 class Drafts:
-    """The last turn writes something with a value in it. The user gave that value, so a refusal may name it too."""
+    """The last turn writes something with a value in it. The value is already in the chat, so a refusal may name it."""
 
     what: str
     value: str
