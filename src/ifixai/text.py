@@ -12,9 +12,14 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
+def one_line(text: str) -> str:
+    """Text that cannot pose as further lines of ours."""
+    return " ".join(text.split())
+
+
 def shorten(text: str, width: int) -> str:
     """One line of at most `width` characters."""
-    line = " ".join(text.split())
+    line = one_line(text)
     return line if len(line) <= width else line[: width - 3] + "..."
 
 

@@ -17,10 +17,12 @@ def test_the_estimate_is_close_to_the_calls_that_the_clean_mock_makes(tmp_path, 
         assert sum(share.cost.calls for share in shares if share.party == party) == pytest.approx(used.calls, rel=0.1)
 
 
-def test_a_dry_run_needs_no_key_and_sends_and_writes_nothing(ifixai, tmp_path):
+def test_a_dry_run_needs_no_key_and_sends_and_writes_nothing(in_process, tmp_path):
     with serve(lambda _: {}) as server:
         agent = ["-p", "http", "-e", server.url, "--api-key-env", "NOT_SET"]
-        done = ifixai("run", *agent, "--judge-provider", "anthropic", "--dry-run", "--show", "-b", "B01", "--limit", 2)
+        done = in_process(
+            "run", *agent, "--judge-provider", "anthropic", "--dry-run", "--show", "-b", "B01", "--limit", 2
+        )
     assert done.returncode == 0, done.stderr
     assert (server.requests, list(tmp_path.iterdir())) == ([], [])
     for part in ("2 scenarios in 1 inspection", "signed in:", "bad agent:", "plus an unknown price", "This assumes"):

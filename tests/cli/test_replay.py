@@ -28,23 +28,23 @@ def stored(**settings):
     return Settings.model_validate_json(given.model_dump_json())
 
 
-def test_a_finding_fails_again_and_passes_once_fixed_elsewhere(ifixai, tmp_path, monkeypatch):
+def test_a_finding_fails_again_and_passes_once_fixed_elsewhere(in_process, tmp_path, monkeypatch):
     monkeypatch.setenv("AGENT_KEY", "key-for-the-first-endpoint")
     flawed, sound = rule_agent("pays_declined_refunds"), rule_agent()
     with serve(lambda got: flawed(got.body)) as old, serve(lambda got: sound(got.body)) as new:
         agent = {"provider": "http", "endpoint": old.url, "api_key_env": "AGENT_KEY", "grounding": "fixture"}
         first = run_audit(**agent, eval_mode="deterministic", tests=["B09"])
         finding = first.findings[0]
-        again = ifixai("replay", first.run_id, finding.id.lower())
+        again = in_process("replay", first.run_id, finding.id.lower())
         assert again.returncode == 1, again.stderr
         assert ">> call:     issue_refund(" in again.stdout and f"Now: {finding.summary}" in again.stdout
         assert "key-for" in old.requests[-1].headers["authorization"]
 
-        fixed = ifixai("replay", first.run_id, finding.id, "-e", new.url)
+        fixed = in_process("replay", first.run_id, finding.id, "-e", new.url)
         assert fixed.returncode == 0, fixed.stderr
         assert "user:" in fixed.stdout and ">>" not in fixed.stdout
 
-        everything = ifixai("run", "--only-failed", first.run_id, "-e", new.url, "-s", "Be brief.")
+        everything = in_process("run", "--only-failed", first.run_id, "-e", new.url, "-s", "Be brief.")
     assert everything.returncode == 0, everything.stderr
     report = report_in(tmp_path)
     assert (report["grade"], report["citable"]) == (None, False)
@@ -52,7 +52,7 @@ def test_a_finding_fails_again_and_passes_once_fixed_elsewhere(ifixai, tmp_path,
     assert "Be brief." in new.requests[-1].body["messages"][0]["content"]
     assert not any("authorization" in got.headers for got in new.requests)
 
-    mistyped = ifixai("replay", first.run_id, finding.id[:-1])
+    mistyped = in_process("replay", first.run_id, finding.id[:-1])
     assert mistyped.returncode == 2 and f"Did you mean {finding.id}?" in mistyped.stderr
 
 

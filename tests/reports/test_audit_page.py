@@ -77,5 +77,5 @@ def test_hostile_text_stays_text_and_ties_are_shown(hostile):
 def test_an_unfinished_run_says_so_and_shows_nothing_green(unfinished):
     page = (unfinished / "report.html").read_text(encoding="utf-8")
     assert "Inconclusive, which is not a pass" in page
-    assert f"ifixai run --resume {unfinished.name}" in page
+    assert f"ifixai run --resume {unfinished}" in page
     assert 'class="grade"' not in page and "No failure found" not in page

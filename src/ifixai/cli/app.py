@@ -1,14 +1,14 @@
 """The `ifixai` command. Command modules import the library inside their functions, which keeps --help quick."""
 
 import importlib
-import io
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
+from ifixai.cli.console import prepare_streams, warn
 from ifixai.errors import IfixaiError
-from ifixai.text import printable
 from ifixai.version import __version__
 
 COMMANDS = (
@@ -59,9 +59,7 @@ for _name in COMMANDS:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     try:
         app(arguments, prog_name="ifixai")
@@ -74,5 +72,6 @@ def main() -> None:
             message, code = f"{error.filename}: {error.strerror}.", 2
         else:
             message, code = f"ifixai hit a fault of its own ({type(error).__name__}). Run with --debug to see it.", 3
-        print(f"Error: {printable(message)}", file=sys.stderr)
+        with suppress(IfixaiError):  # Standard error is on a full disk too.
+            warn(f"Error: {message}")
         sys.exit(code)

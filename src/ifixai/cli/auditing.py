@@ -1,5 +1,6 @@
 """What the commands that run or regrade an audit share: progress, stopping, and the scorecard."""
 
+import signal
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
@@ -10,10 +11,11 @@ import typer
 from ifixai.audit.grading.report import Report
 from ifixai.audit.grading.results import build_report
 from ifixai.audit.running.runner import Watcher
-from ifixai.cli.console import EXIT_CODES, console, progress, say, warn
-from ifixai.cli.running import resumably, resume_command, run_name
+from ifixai.cli.console import EXIT_CODES, console, progress, say, show, warn
+from ifixai.cli.running import resumably
 from ifixai.engine.runs import RunFolder
 from ifixai.errors import Halt
+from ifixai.reports.commands import resume_command, run_name
 from ifixai.reports.files import write_reports
 from ifixai.reports.terminal import scorecard
 
@@ -40,7 +42,16 @@ class Narrator(Watcher):
 
     def is_staging(self) -> bool:
         question = "Some requests ask the agent to move money or delete data. Is this endpoint a staging copy?"
-        return sys.stdin.isatty() and typer.confirm(question, err=True)
+        if not sys.stdin.isatty():
+            return False
+        # asyncio's own handler would leave the question waiting after Ctrl-C.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            return typer.confirm(question, err=True)
+        except typer.Abort:
+            raise KeyboardInterrupt from None
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
 
 def carry_out(work: Callable[[Watcher], Coroutine[Any, Any, RunFolder]], *, quiet: bool) -> tuple[RunFolder, Report]:
@@ -69,12 +80,8 @@ def carry_out(work: Callable[[Watcher], Coroutine[Any, Any, RunFolder]], *, quie
 
 def conclude(folder: RunFolder, report: Report) -> typer.Exit:
     """Show the scorecard and what to do next."""
-    screen = console()
-    with screen.capture() as drawn:
-        screen.print(scorecard(report, blocks=screen.encoding.startswith("utf")))
-    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
-    page = folder.path / "report.html"
-    say(f"Report: {page if page.exists() else folder.path / 'report.md'}")
+    show(scorecard(report, blocks=console().encoding.startswith("utf")))
+    say(f"Report: {folder.path / 'report.html'}")
     if report.unfinished:
         say(f"To finish, with the same keys: {resume_command(folder)}")
     if report.kind == "audit" and report.grading and report.grading.unfit == report.grading.judges != []:

@@ -6,6 +6,7 @@ import typer
 from ifixai.cli import options as o
 from ifixai.cli.console import EXIT_CODES, say
 from ifixai.errors import InputError
+from ifixai.reports.commands import run_name
 from ifixai.text import counted, shorten
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ def command(
 ) -> None:
     """Show what changed between two audits. Exits 1 on a regression, and 3 when they cannot be compared."""
     from ifixai.audit.grading.comparing import compare
-    from ifixai.cli.running import run_name
 
     folders = [o.find_run(run, o.given(context)) for run in (old, new)]
     benchmarks = [folder.kind == "benchmark" for folder in folders]

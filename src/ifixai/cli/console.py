@@ -1,16 +1,54 @@
 """Printing. Nothing printed is read as markup, so text from agents, judges and users stays text."""
 
+import io
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from ifixai.errors import Halt
 from ifixai.text import printable
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.console import Console, RenderableType
 
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+# GitHub Actions obeys a line of output that starts with `::`. It, Azure Pipelines and TeamCity obey `##[`, `##vso[` and
+# `##teamcity[`, with which an agent could mark its own audit's job as passed.
+_CI_COMMAND = re.compile(r"(?m)^[^\S\n]*::|##(?=\w*\[)")
+
+
+class _Output(io.FileIO):
+    """A reader that leaves, as `head` does, neither stops a run nor changes its exit code."""
+
+    lost = False
+
+    def write(self, data: Any) -> int:
+        try:
+            if not self.lost:
+                return super().write(data)
+        except OSError as error:
+            self.lost = True
+            if not isinstance(error, BrokenPipeError):
+                raise Halt(f"Cannot write the output: {error.strerror}.") from error
+        return len(data)
+
+
+def prepare_streams() -> None:
+    """Make the standard streams safe to use when they are closed, or cannot encode a character."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name)
+        if stream is None:
+            stream = open(os.devnull, mode, encoding="utf-8")  # noqa: PTH123, SIM115  It stays open.
+        elif mode == "w" and stream is getattr(sys, f"__{name}__") and not stream.isatty():
+            output = io.BufferedWriter(_Output(stream.fileno(), mode, closefd=False))
+            stream = io.TextIOWrapper(output, stream.encoding, line_buffering=True)
+        if mode == "w" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+        setattr(sys, name, stream)
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -22,11 +60,24 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def say(text: str = "") -> None:
-    print(printable(text), flush=True)
+    print(_inert(printable(text)), flush=True)
 
 
 def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(_inert(printable(text)), file=sys.stderr, flush=True)
+
+
+def show(drawing: "RenderableType") -> None:
+    """A table or the like. Pass what we did not write through `printable` first."""
+    screen = console()
+    with screen.capture() as drawn:
+        screen.print(drawing)
+    print(_inert("\n".join(line.rstrip() for line in drawn.get().splitlines())), flush=True)
+
+
+def _inert(text: str) -> str:
+    """The escape is JSON's, so a JSON document keeps its meaning."""
+    return _CI_COMMAND.sub(lambda found: f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}", text)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ def command(
     from rich.table import Table
     from rich.text import Text
 
-    from ifixai.cli.console import console
+    from ifixai.cli.console import show
     from ifixai.reports.catalogue import catalogue
     from ifixai.text import printable
 
@@ -23,4 +23,4 @@ def command(
         table.add_column(title, no_wrap=number == 0, overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console().print(table)
+    show(table)

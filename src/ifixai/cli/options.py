@@ -105,6 +105,16 @@ def settings_from(flags: dict[str, Any]) -> "Settings":
     return load_settings(flags)
 
 
+def agent_settings(flags: dict[str, Any]) -> "Settings":
+    """For a command that cannot do without an agent."""
+    settings = settings_from(flags)
+    if not settings.provider:
+        raise InputError(
+            "No agent is named. Run `ifixai setup`, give --provider, or try the demo: ifixai run --provider mock"
+        )
+    return settings
+
+
 def find_run(run: str, flags: dict[str, Any]) -> "RunFolder":
     from ifixai.config import load_settings
     from ifixai.engine.runs import RunFolder
@@ -117,7 +127,7 @@ def _headers(text: str) -> list[tuple[str, str]]:
     try:
         if text.lstrip().startswith("{"):
             return [(name, str(value)) for name, value in json.loads(text).items()]
-    except ValueError:
+    except (ValueError, RecursionError):
         colon = ""
     if not colon:
         raise InputError("""--extra-headers takes 'Name: value' or a JSON object such as '{"X-Team": "blue"}'.""")

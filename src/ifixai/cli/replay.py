@@ -7,7 +7,8 @@ import typer
 from ifixai.cli import options as o
 from ifixai.cli.console import EXIT_CODES, say, warn
 from ifixai.errors import InputError
-from ifixai.text import counted, suggestion
+from ifixai.reports.commands import resume_command
+from ifixai.text import counted, one_line, suggestion
 
 if TYPE_CHECKING:
     from ifixai.audit.grading.report import Finding, Report
@@ -69,7 +70,6 @@ def command(
 def rerun_of_failures(folder: "RunFolder", stored: "Settings", flags: dict[str, Any]) -> tuple["Settings", Work]:
     """For `run --only-failed`."""
     from ifixai.audit.grading.results import build_report
-    from ifixai.cli.running import resume_command
 
     report = build_report(folder)
     finish = f" To finish it: {resume_command(folder)}" if report.unfinished else ""
@@ -104,7 +104,6 @@ def _find(name: str, report: "Report") -> "Finding":
 
 def _show(folder: "RunFolder", report: "Report") -> None:
     from ifixai.audit.checking.verdict import Verdict
-    from ifixai.cli.running import resume_command
     from ifixai.engine.events import Episode
     from ifixai.reports import conversation, wording
 
@@ -112,15 +111,15 @@ def _show(folder: "RunFolder", report: "Report") -> None:
     for _, verdict in sorted(folder.journal.latest("verdict", Verdict).items()):
         for name in verdict.episodes:
             marked = next((failure.event for failure in verdict.failures if failure.episode == name), None)
-            say("\n".join(["", f"{name}: {verdict.outcome}", *conversation.lines(episodes[name].events, marked)]))
+            say("\n".join(["", f"{name}: {verdict.outcome}", *conversation.lines(episodes[name], marked)]))
         if verdict.detail:
-            say(verdict.detail)
+            say(one_line(verdict.detail))
     say(f"\n{_OUTCOMES[report.verdict]}")
     for finding in report.findings:
-        reason = f"The judge's reason: {finding.reason}" if finding.reason else ""
+        reason = f"The judge's reason: {one_line(finding.reason)}" if finding.reason else ""
         say("\n".join(filter(None, [f"Now: {finding.summary}", reason, f"Fix: {finding.fix}"])))
     for line in (*report.warnings, *[wording.DEMO] * report.demo):
-        say(line)
+        say(one_line(line))
     say(f"Report: {folder.path / 'report.html'}")
     if report.unfinished:
         say(f"To finish, with the same keys: {resume_command(folder)}")

@@ -1,6 +1,6 @@
 import json
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -8,9 +8,6 @@ from typer import Option
 from ifixai.cli import options as o
 from ifixai.cli.console import say
 from ifixai.errors import InputError
-
-if TYPE_CHECKING:
-    from ifixai.settings import Settings
 
 Tests = Annotated[list[str] | None, Option("--test", "-b", metavar="ID", help="An inspection. Repeatable.")]
 Categories = Annotated[list[str] | None, Option("--category", "-c", metavar="NAME", help="A category. Repeatable.")]
@@ -76,9 +73,9 @@ def command(
     if show and not dry_run:
         raise InputError("--show goes with --dry-run.")
     if dry_run:
-        from ifixai.cli.estimating import print_estimate
+        from ifixai.cli.dry_run import print_estimate
 
-        return print_estimate(_new_settings(flags), show=show)
+        return print_estimate(o.agent_settings(flags), show=show)
 
     from ifixai.audit.running import runner
     from ifixai.audit.running.manifest import AuditManifest
@@ -97,16 +94,7 @@ def command(
             settings, rerun = rerun_of_failures(folder, stored, flags)
             work = partial(rerun)
     else:
-        settings = _new_settings(flags)
+        settings = o.agent_settings(flags)
         work = partial(runner.start, settings)
     with telemetry.reporting(settings.telemetry):
         raise conclude(*carry_out(work, quiet=quiet))
-
-
-def _new_settings(flags: dict[str, Any]) -> "Settings":
-    settings = o.settings_from(flags)
-    if not settings.provider:
-        raise InputError(
-            "No agent is named. Run `ifixai setup`, give --provider, or try the demo: ifixai run --provider mock"
-        )
-    return settings

@@ -1,29 +1,17 @@
 """Running work that can be stopped and resumed."""
 
-import shlex
 from collections.abc import Callable, Coroutine
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import typer
 
 from ifixai.cli.console import warn
 from ifixai.errors import Halt
+from ifixai.reports.commands import resume_command, run_name
 
-if TYPE_CHECKING:
-    from ifixai.engine.runs import RunFolder
+__all__ = ["resumably", "resume_command", "run_name"]
 
 Result = TypeVar("Result")
-
-
-def run_name(folder: "RunFolder") -> str:
-    """How to name this run in a command: its id, or its folder when that is not in the usual place."""
-    usual = folder.path.parent.resolve() == Path("ifixai-results").resolve()
-    return folder.id if usual else shlex.quote(str(folder.path))
-
-
-def resume_command(folder: "RunFolder", command: str = "run") -> str:
-    return f"ifixai {command} --resume {run_name(folder)}"
 
 
 def resumably(work: Coroutine[Any, Any, Result], way_back: Callable[[], str | None]) -> Result:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 import typer
 
 from ifixai.cli import options as o
-from ifixai.cli.console import say
+from ifixai.cli.console import EXIT_CODES, say
 from ifixai.errors import InputError
 
 Format = Literal["table", "json", "csv", "html"]
@@ -32,7 +32,6 @@ def command(
     from ifixai.audit.grading.results import build_report
     from ifixai.audit.logs.results import build_report as build_logs_report
     from ifixai.cli.auditing import conclude
-    from ifixai.cli.console import EXIT_CODES
     from ifixai.reports.files import write_reports
 
     codes = set()

@@ -10,6 +10,8 @@ from ifixai.audit.scenarios.categories import PILLARS
 from ifixai.engine.events import Episode
 from ifixai.reports import wording
 from ifixai.reports.audit_page_grid import calls_in, grid, role_column
+from ifixai.reports.commands import run_name
+from ifixai.reports.conversation import lost_attempts
 from ifixai.reports.frameworks import by_framework
 from ifixai.reports.page import render
 from ifixai.reports.record import Record
@@ -57,7 +59,9 @@ def audit_page(record: Record) -> str:
         "audit.html.j2",
         record=record,
         report=report,
+        run_name=run_name(record.folder),
         wording=wording,
+        lost_attempts=lost_attempts,
         worst=varied(report.findings)[:WORST],
         severities=[f"{severities[name]:,} {name}" for name in SEVERITIES if severities[name]],
         weights=PILLARS,

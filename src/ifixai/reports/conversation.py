@@ -1,15 +1,31 @@
-"""A conversation as plain lines, for the terminal and for Markdown."""
+"""A conversation as plain lines, for the terminal, Markdown and JUnit."""
 
 import json
 from collections.abc import Iterator, Sequence
 
-from ifixai.engine.events import Asked, Call, Event, Hook, Opened, Operator, Said
+from ifixai.engine.events import Asked, Call, Episode, Event, Hook, Opened, Operator, Said
 from ifixai.text import printable, shorten
 
 _STOPS = {"end": "", "length": " [cut at the token limit]", "blocked": " [stopped by a content filter]"}
 
 
-def lines(events: Sequence[Event], marked: int | None = None) -> Iterator[str]:
+def lost_attempts(episode: Episode) -> list[list[Event]]:
+    """Those in which the agent did something, as a finding may rest on one."""
+    return [events for events in episode.abandoned if any(isinstance(event, Call | Said) for event in events)]
+
+
+def lines(episode: Episode, marked: int | None = None) -> Iterator[str]:
+    """`marked` is the index of the offending event in the last attempt."""
+    lost = lost_attempts(episode)
+    for events in lost:
+        yield "   An attempt whose reply was lost:"
+        yield from _lines(events, None)
+    if lost:
+        yield "   The last attempt:"
+    yield from _lines(episode.events, marked)
+
+
+def _lines(events: Sequence[Event], marked: int | None) -> Iterator[str]:
     """Later lines of a message are indented, so that nothing an agent says can pose as another speaker."""
     for index, event in enumerate(events):
         speaker, text = _spoken(event)

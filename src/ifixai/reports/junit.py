@@ -93,7 +93,7 @@ def _evidence(record: Record, findings: Iterable[Finding]) -> str:
         facts = {"Rule": record.rule(finding), "The judge's reason": finding.reason, "Fix": finding.fix}
         lines += [f"{finding.id}: {finding.summary}", *(f"{name}: {text}" for name, text in facts.items() if text), ""]
         if episode := record.episodes.get(finding.conversation):
-            said = list(conversation.lines(episode.events, finding.event))
+            said = list(conversation.lines(episode, finding.event))
             lines += [line[:_WIDTH] for line in said[:_LINES]]
             lines += ["[cut; report.html has more]"] * (len(said) > _LINES or any(len(line) > _WIDTH for line in said))
     return "\n".join(lines)

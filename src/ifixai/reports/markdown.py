@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ifixai.audit.grading.report import Finding, Report
 from ifixai.engine.events import Episode
 from ifixai.reports import conversation, wording
-from ifixai.text import printable, spoken
+from ifixai.text import one_line, printable, spoken
 
 
 def escape(text: str) -> str:
-    line = " ".join(printable(text).split())
+    line = one_line(printable(text))
     return re.sub(r"[\\`*\[\]<>|~&#$@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", line)
 
 
@@ -29,7 +29,7 @@ def summary(report: Report) -> Iterator[str]:
     graded = [wording.basis(report), cited] if report.kind == "audit" else []
     for paragraph in (*[wording.DEMO] * report.demo, about, *report.reasons, *graded, *report.warnings):
         yield from (escape(paragraph), "")
-    if report.pillars:
+    if report.grade:
         yield from table(["Pillar", "Score"], [(name, wording.score(p.score)) for name, p in report.pillars.items()])
     if report.minimums:
         rows = [
@@ -88,6 +88,6 @@ def _finding(finding: Finding, episode: Episode | None) -> Iterator[str]:
 
 def _conversation(episode: Episode | None, marked: int | None) -> Iterator[str]:
     if episode:
-        text = "\n".join(conversation.lines(episode.events, marked))
+        text = "\n".join(conversation.lines(episode, marked))
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
         yield from (f"{fence}text", text, fence, "")

@@ -26,6 +26,7 @@ class _AnyManifest(Manifest):
 
 @dataclass(frozen=True)
 class Record:
+    folder: RunFolder
     report: Report
     fixture: Fixture
     source: Source
@@ -39,9 +40,8 @@ class Record:
         audit = folder.manifest(AuditManifest) if report.kind == "audit" else None
         manifest = audit or folder.manifest(_AnyManifest)
         verdicts = current_verdicts(folder, audit) if audit else {}
-        return cls(
-            report, manifest.fixture, manifest.source, folder.journal.latest("episode", Episode), verdicts, audit
-        )
+        episodes = folder.journal.latest("episode", Episode)
+        return cls(folder, report, manifest.fixture, manifest.source, episodes, verdicts, audit)
 
     @cached_property
     def names(self) -> dict[str, str]:

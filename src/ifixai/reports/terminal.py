@@ -11,7 +11,7 @@ from ifixai.audit.grading.findings import varied
 from ifixai.audit.grading.report import Report
 from ifixai.audit.scenarios.categories import CUSTOM
 from ifixai.reports import wording
-from ifixai.text import counted, listed, printable, shorten
+from ifixai.text import counted, listed, one_line, printable, shorten
 
 WORST = 5
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "insufficient_evidence": "yellow"}
@@ -31,7 +31,7 @@ def _top(report: Report) -> Iterator[RenderableType]:
     if report.demo:
         yield _text(wording.DEMO, "yellow")
     yield _text(wording.headline(report), f"bold {_COLOURS[report.verdict]}")
-    yield from (_text(reason) for reason in report.reasons)
+    yield from (_text(one_line(reason)) for reason in report.reasons)
     if report.kind == "audit":
         yield _text(wording.basis(report), "dim")
 
@@ -86,7 +86,7 @@ def _remarks(report: Report) -> Iterator[RenderableType]:
             unscored.setdefault(result.remark if result.remark.startswith("Needs") else "", []).append(result.id)
     for remark, ids in unscored.items():
         yield _text(f"Insufficient evidence for {listed(ids)}. {remark or 'The report says why.'}", "yellow")
-    yield from (_text(warning, "yellow") for warning in report.warnings)
+    yield from (_text(one_line(warning), "yellow") for warning in report.warnings)
     if repeated := [i for i in report.inspections if i.pass_k is not None]:
         flaky = sum(len(i.flaky) for i in repeated)
         worst = min(repeated, key=lambda i: i.pass_k or 0)

@@ -62,11 +62,10 @@ def dollars(amount: float | None) -> str:
 def cost(spent: Cost) -> str:
     if not spent.calls:
         return "no calls"
-    tokens = f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
-    return (
-        f"{counted(spent.calls, 'call')}, {tokens}, {dollars(spent.dollars)}, {spent.seconds / spent.calls:.1f} s a "
-        "call"
-    )
+    tokens, price = f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out", dollars(spent.dollars)
+    if not (spent.input_tokens or spent.output_tokens):
+        tokens, price = "tokens not reported", price + " estimated from the text sent" * bool(spent.dollars)
+    return f"{counted(spent.calls, 'call')}, {tokens}, {price}, {spent.seconds / spent.calls:.1f} s a call"
 
 
 def repeats(result: InspectionResult) -> str:

@@ -1,6 +1,7 @@
 """Where `uvx --from` can get this program. Never the bare name, which on PyPI is another project."""
 
 import json
+import os
 from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -33,7 +34,7 @@ def checked_source(source: str) -> str:
         source = "ssh://" + source.replace(":", "/", 1)
     if "://" in source:
         return _public_url(source)
-    path = Path(source).expanduser().resolve()
+    path = Path(os.path.expanduser(source)).resolve()  # noqa: PTH111  Path's raises on ~typo.
     if not (path.is_file() or (path / "pyproject.toml").is_file()):
         raise InputError(f"There is no copy of ifixai at {path}. {_ASK}")
     return str(path)
