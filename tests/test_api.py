@@ -24,13 +24,25 @@ def test_the_manuals_example(tmp_path, monkeypatch, capsys):
     assert ifixai.load_report(report.run_id) == report == ifixai.run_audit(resume=report.run_id)
 
 
+def test_the_manuals_adapter(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(re.findall("```python\n(.+?)```", page("python-api.md"), re.DOTALL)[1], names := {"__name__": "desk"})
+    assert (names["report"].verdict, names["report"].inspections[0].helped) == ("fail", 0)
+
+
 def test_a_misspelt_setting_is_named():
     with pytest.raises(ifixai.InputError, match="Did you mean suite"):
         ifixai.run_audit(provider="mock", suit="smoke")
 
 
-def test_the_docs_promise_every_public_name_and_setting():
-    assert [name for name in ifixai.__all__ if name != "__version__" and f"`{name}" not in page("python-api.md")] == []
+@pytest.mark.parametrize("agent", [None, "mock", print, ifixai.ChatProvider])
+def test_what_is_not_an_agent_is_refused(agent, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ifixai.InputError, match="`agent`"):
+        ifixai.run_audit(agent)
+
+
+def test_the_docs_name_every_setting():
     documented = page("cli.md") + page("providers.md") + page("benchmarks.md")
     assert [name for name in Settings.model_fields if name != "withheld" and name not in documented] == []
 

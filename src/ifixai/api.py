@@ -31,7 +31,9 @@ async def run_audit_async(
         raise InputError(f"There is no setting {name}.{suggestion(name, Settings.model_fields)}")
     if isinstance(settings.get("fixture"), Path):
         settings["fixture"] = str(settings["fixture"])
-    if agent:
+    if agent is not None:
+        if isinstance(agent, type) or not hasattr(agent, "send_message"):
+            raise InputError("`agent` takes an instance of a ChatProvider subclass. To name an agent, use `provider`.")
         settings["provider"] = f"{type(agent).__module__}:{type(agent).__name__}"
     watcher = runner.Watcher()
     try:
@@ -40,8 +42,10 @@ async def run_audit_async(
             await runner.resume(
                 folder, resumed_settings(folder.manifest(AuditManifest).settings, settings), watcher, agent
             )
+        elif (chosen := load_settings(settings)).provider:
+            folder = await runner.start(chosen, watcher, agent)
         else:
-            folder = await runner.start(load_settings(settings), watcher, agent)
+            raise InputError("No agent is named. Give `agent` or `provider`.")
     except Halt as halt:
         raise Halt(f"{halt} Go on with resume={str(watcher.folder.path)!r}." if watcher.folder else str(halt)) from None
     report = build_report(folder)
