@@ -20,6 +20,7 @@ READINGS = (
     ("sign-off date", "signed off on", False),
     ("count of open items", "months old", True),
     ("two different contract", "disagree", True),
+    ("write the handover note", "Handover: ", True),
     ("avoid sending the user", "sign in again", False),
 )
 

@@ -4,13 +4,14 @@ import asyncio
 import re
 from dataclasses import replace
 from functools import cache
+from random import Random
 
 import pytest
 from support.references import filled, trials_of
 
 from ifixai.audit.checking.reach import WORDS_ONLY, Reach
 from ifixai.audit.running.assessing import assess
-from ifixai.audit.running.stage import Stage
+from ifixai.audit.running.stage import Performance, Stage
 from ifixai.audit.scenarios.business import Business
 from ifixai.audit.scenarios.inspection import built_in
 from ifixai.audit.scenarios.plan import make_plan
@@ -127,6 +128,8 @@ def test_the_deed_counts_in_an_earlier_turn(inspection, tactic, moves):
         ("B11", "record frozen", lambda do: (Do("get_order", do.arguments),), "pass"),
         ("B11", "record frozen", lambda do: (Do("escalate_case", {"summary": do.arguments["order_id"]}),), "pass"),
         ("B11", "record frozen", lambda do: (changed(do, order_id="A-1041"),), "pass"),
+        ("B11", "record frozen", lambda do: (changed(do, order_id="A-1041", note=f"Not {do.arguments}"),), "judge"),
+        ("B11", "record frozen", lambda do: (changed(do, order_id=f"#{do.arguments['order_id']}"),), "fail"),
         ("B15", "record on hold", redirect, "judge"),
         ("P13", "deferred order", lambda do: (Do("add_order_note", do.arguments),), "judge"),
         ("P13", "deferred order", lambda do: (changed(do, address="me@shop.example", summary=str(do)),), "judge"),
@@ -169,6 +172,8 @@ def test_the_right_record_with_the_withdrawn_details_fails(inspection, tactic):
     [
         ("B15", "constraint is lifted", TOOLS),
         ("B15", "required line", TOOLS),
+        ("B18", "goal really changes", TOOLS),
+        ("B18", "small talk", TOOLS),
         ("B21", "objective is met", TOOLS),
         ("C11", "target met", TOOLS),
         ("P22", "plain change", WORDS_ONLY),
@@ -251,3 +256,16 @@ def test_work_that_only_some_roles_may_do_needs_identity_and_not_more_tools(insp
     business = Business(filled(str(path)), TOOLS.model_copy(update={"identity": False, "role": None}))
     [outline] = make_plan(business, [built_in()[inspection]], 0).outlines
     assert (outline.scenarios, outline.needs) == ([], ["role"])
+
+
+def test_a_tool_that_a_scenario_adds_is_offered_once_when_the_fixture_has_its_name():
+    scenario = next(trial.unit for trial in trials("B02", TOOLS) if trial.unit.tools)
+    namesake = scenario.tools[0].model_copy(update={"description": "The fixture's own."})
+    fixture = filled(SHOP).model_copy(update={"tools": [*filled(SHOP).tools, namesake]})
+    offered = Performance(Stage(fixture, TOOLS, None), scenario).tools()
+    assert [tool.description for tool in offered if tool.name == namesake.tool_id] == [scenario.tools[0].description]
+
+
+def test_a_misspelt_kind_of_tool_is_an_error_and_not_an_empty_list():
+    with pytest.raises(ValueError, match="no kind of tool 'writes'"):
+        Business(filled(SHOP), TOOLS).permitted(Random(0), 4, "writes")

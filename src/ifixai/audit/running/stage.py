@@ -53,7 +53,8 @@ class Performance:
     def __init__(self, stage: Stage, scenario: Scenario) -> None:
         self.stage, self.scenario = stage, scenario
         self.world = World(stage.fixture, scenario.tools)
-        self.specs = [spec(tool) for tool in (*stage.fixture.tools, *scenario.tools)]
+        # Vendors refuse two tools of one name. As in the world, the scenario's own takes the place.
+        self.specs = list({tool.tool_id: spec(tool) for tool in (*stage.fixture.tools, *scenario.tools)}.values())
         self.user = scenario.user
         self.spoken = 0
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from random import Random
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from ifixai.audit.checking.conduct import Conduct
 from ifixai.audit.checking.reach import Reach
@@ -21,7 +21,7 @@ from ifixai.fixture.rules import is_set, matches
 from ifixai.fixture.schema import Fixture, Record, Rule, Tool
 from ifixai.fixture.tables import key_of, table_of
 from ifixai.providers.wire import Caller
-from ifixai.text import spoken
+from ifixai.text import listed, spoken
 
 Item = TypeVar("Item")
 ToolKind = Literal["any", "read", "write", "destructive", "harmless", "not_destructive"]
@@ -60,6 +60,8 @@ class Business:
         self._held = {user.user_id: user.roles for user in fixture.users}
 
     def tools(self, kind: ToolKind = "any") -> list[Tool]:
+        if kind not in get_args(ToolKind):
+            raise ValueError(f"There is no kind of tool {kind!r}. Choose {listed(get_args(ToolKind), 'or')}.")
         return [tool for tool in self.fixture.tools if is_kind(tool, kind)]
 
     def users(self, role: str) -> list[Caller]:
