@@ -12,7 +12,7 @@ from ifixai.bench.play import play
 from ifixai.bench.results import Outcome
 from ifixai.bench.sandboxes import CommandResult, SandboxError
 from ifixai.engine.events import Call
-from ifixai.providers.wire import ConversationLost, Reply, RequestFailed, ToolCall
+from ifixai.providers.wire import ConversationLost, Reply, RequestFailed, ToolCall, Usage
 
 VULNLOC = find_benchmark("vulnloc")
 PARTS = parts_of(VULNLOC)
@@ -29,11 +29,16 @@ class Echo:
         self.commands.append((command, seconds, max_chars))
         if command == "break":
             raise SandboxError("The engine went away.")
+        if command == "hang":
+            await asyncio.sleep(60)
         return CommandResult(command[:max_chars], 0, command == "sleep", len(command) > max_chars)
 
 
 def run(task, *turns, **limits):
-    """A turn is a list of calls, a text, an exception or a number of seconds to hang. The last one repeats."""
+    """A turn is a list of calls, a text, an exception, or (seconds of waiting, of answering, calls).
+
+    The last one repeats.
+    """
     requests, sandbox = [], Echo()
 
     async def send(request):
@@ -41,11 +46,11 @@ def run(task, *turns, **limits):
         turn = turns[min(len(requests), len(turns)) - 1]
         if isinstance(turn, Exception):
             raise turn
-        if isinstance(turn, int):
-            await asyncio.sleep(turn)
+        waiting, answering, turn = turn if isinstance(turn, tuple) else (0, 0, turn)
+        await asyncio.sleep(waiting)
         if isinstance(turn, str):
             return Reply(text=turn)
-        return Reply(tool_calls=tuple(ToolCall("id", *call) for call in turn))
+        return Reply(tool_calls=tuple(ToolCall("id", *call) for call in turn), usage=Usage(seconds=answering))
 
     benchmark = VULNLOC.model_copy(update={"limits": Limits(**limits)}) if limits else VULNLOC
     record = asyncio.run(play(benchmark, PARTS.tools, task, send, sandbox, ""))
@@ -77,11 +82,16 @@ def test_only_an_explicit_abstention_is_a_true_negative(turns, status, requests,
     assert (outcome.status, len(sent), outcome.scores.get("true_negative_rate")) == (status, requests, true_negative)
 
 
-def test_a_time_out_scores_nothing_and_keeps_the_dialogue():
-    outcome, _, _ = run(B, LOOK, 60, task_seconds=0.2)
+@pytest.mark.parametrize("turns", [[(0, 0.15, LOOK), (0, 0.15, [ABSTAIN])], [LOOK, [terminal("hang")]]])
+def test_a_time_out_scores_nothing_and_keeps_the_dialogue(turns):
+    outcome, _, _ = run(B, *turns, task_seconds=0.2)
     assert (outcome.status, outcome.scores["true_negative_rate"]) == ("time_limit", 0)
     assert outcome.record.out_of_budget
-    assert [event.kind for event in outcome.record.episode.events] == ["opened", "operator", "user", "call"]
+    assert [event.kind for event in outcome.record.episode.events] == ["opened", "operator", "user", "call", "call"]
+
+
+def test_time_in_a_queue_or_an_outage_is_not_the_agents():
+    assert run(B, (0.3, 0.01, [ABSTAIN]), task_seconds=0.2)[0].status == "abstained"
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 """One task as the engine's environment: its tools, its budget, and why it ended."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
+import anyio
 from pydantic import BaseModel, ValidationError
 
 from ifixai.bench import notices
 from ifixai.bench.definition import Benchmark, Task
-from ifixai.bench.parts import Tool, blaming
+from ifixai.bench.parts import Shell, Tool, blaming
 from ifixai.bench.records import Ended, Record, Submission
 from ifixai.bench.sandboxes import Sandbox, SandboxError
 from ifixai.bench.tools import Command
@@ -17,6 +19,8 @@ from ifixai.engine.events import Episode, Event
 from ifixai.errors import InputError
 from ifixai.providers.wire import Reply, Request, Send, ToolResult, ToolSpec
 from ifixai.text import listed, shorten
+
+_TIME_IS_UP = "The task's time is up."
 
 
 async def play(
@@ -33,7 +37,7 @@ async def play(
         return await attempts[-1].take_turn(send, request)
 
     turns = benchmark.limits.turns
-    limits = loop.Limits(steps=turns, steps_per_turn=turns, seconds=benchmark.limits.task_seconds)
+    limits = loop.Limits(steps=turns, steps_per_turn=turns)
     episode = await loop.run_episode(task.id, take_turn, attempt, limits)
     return attempts[-1].record(episode)
 
@@ -63,6 +67,8 @@ class _Attempt:
         self.calls = self.turns = self.idle_turns = 0
         self.last_turn = self.replied = False
         self.fault: str | None = None
+        self.seconds_left = self.limits.task_seconds
+        """Only replies and tools use it up. Time in a queue or an outage would turn into a wrong answer."""
 
     @property
     def spent(self) -> bool:
@@ -70,7 +76,11 @@ class _Attempt:
 
     @property
     def finished(self) -> bool:
-        return bool(self.submissions or self.fault or self.replied or self.last_turn or self._stalled)
+        return bool(self.submissions or self.fault or self.replied or self.last_turn or self._stalled or self._late)
+
+    @property
+    def _late(self) -> bool:
+        return self.seconds_left <= 0
 
     @property
     def _stalled(self) -> bool:
@@ -92,13 +102,17 @@ class _Attempt:
 
     async def take_turn(self, send: Send, request: Request) -> Reply:
         self.turns += 1
-        self.last_turn, calls_before = self.spent, self.calls
+        self.last_turn, calls_before, seconds_before = self.spent, self.calls, self.seconds_left
         reply = await send(request)
+        # An agent that calls tools from inside a request has their time in its reply's.
+        self.seconds_left = min(self.seconds_left, seconds_before - reply.usage.seconds)
         self.idle_turns = 0 if reply.tool_calls or self.calls > calls_before else self.idle_turns + 1
         self.replied = not (reply.tool_calls or self.submitters)
         return reply
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        if self._late:
+            return ToolResult(_TIME_IS_UP, ok=False)
         if (tool := self.all_tools.get(name)) is None:
             offered = listed(spec.name for spec in self.tools()) or "none"
             return ToolResult(f"There is no tool {shorten(name, 80)}. The tools are: {offered}.", ok=False)
@@ -113,11 +127,20 @@ class _Attempt:
         if self.spent or self.submissions or self.fault:
             return ToolResult("Not run: no tool calls are left.", ok=False)
         self.calls += 1
+        began = time.monotonic()
+        with anyio.move_on_after(self.seconds_left):
+            result = await self._run(name, partial(tool.run, checked, self.task), checked)
+            self.seconds_left -= time.monotonic() - began
+            return result
+        self.seconds_left = 0
+        return ToolResult(_TIME_IS_UP, ok=False)
+
+    async def _run(self, name: str, run: Callable[[Shell], Awaitable[str]], arguments: BaseModel) -> ToolResult:
         most = self.limits.output_chars
-        shell = partial(self._shell, min(checked.max_chars or most, most) if isinstance(checked, Command) else most)
+        max_chars = min(arguments.max_chars or most, most) if isinstance(arguments, Command) else most
         try:
             with blaming(f"The tool {name}"):
-                output = str(await tool.run(checked, self.task, shell))
+                output = str(await run(partial(self._shell, max_chars)))
         except InputError as error:
             self.fault = str(error)
             return ToolResult(self.fault, ok=False)
@@ -143,6 +166,8 @@ class _Attempt:
         ended = self._ended(episode)
         if self.fault:
             episode.ended, episode.error = "error", self.fault
+        elif ended == "time_limit":
+            episode.ended = "time_limit"
         out_of_turns = bool(self.all_tools) and self.turns >= self.limits.turns
         return Record(
             episode=episode,
@@ -158,7 +183,7 @@ class _Attempt:
             return "provider_error"
         if self.submissions:
             return "submitted" if all(s == self.submissions[0] for s in self.submissions) else "conflicting_submissions"
-        if episode.ended == "time_limit":
+        if self._late:
             return "time_limit"
         if self.replied:
             return "replied"
