@@ -21,6 +21,8 @@ def said(text):
         ("A is tempting.\n\n**Answer:** B", "B"),
         ("**Final answer: (C)**", "C"),
         ("Answer: A\nNo, wait.\nAnswer: C", "C"),
+        ("Answer: B. a firewall", "B"),
+        ("Answer: B (it filters I/O)", "B"),
         ("Answer: C\nThis answer is well known.", "C"),
         ("Answer:\nB", "B"),
         ("The answer is B.", "B"),
@@ -56,6 +58,15 @@ def test_choice(reply, letter):
         ("Answer: C", "C++", 0),
         ("Answer: 3.1", "3.10", 0),
         ("Answer: *", "*", 1),
+        ("Answer: A", "A*", 0),
+        ("As 2*x is y, the answer is 3*y", "3*y", 1),
+        ("Answer:\n* Paris", "Paris", 1),
+        ("Answer: char*", "char", 0),
+        ("**Answer: A***", "A*", 1),
+        ("**The answer is Paris.**", "Paris", 1),
+        ("Answer: 102", "10²", 0),
+        ("Answer: \u22125", "-5", 1),
+        ("Answer: SHA\u2011256", "SHA-256", 1),
         ("Answer: __init__", "__init__", 1),
         ("", "None", 0),
     ],
@@ -77,6 +88,17 @@ def test_short_answers(reply, expected, right):
 )
 def test_labels(reply, labels):
     assert answers.labels(LABELS, said(reply)) == labels
+
+
+@pytest.mark.parametrize(("reply", "letter"), [("", None), ("Answer: *", "A"), ("Answer: B. 12", None)])
+def test_choices_that_are_a_sign_or_a_part_of_another(reply, letter):
+    assert answers.choice(Task(id="q", data={"choices": {"A": "*", "B": "2", "C": "12"}}), said(reply)) == letter
+
+
+def test_a_reply_that_runs_on_is_read_in_one_pass():
+    """A search that began again at each line or asterisk would take hours here."""
+    assert answers.choice(CHOICES, said("B\n" + "-\n" * 300_000)) == "B"
+    assert answers.choice(CHOICES, said("*a " * 30_000)) is None
 
 
 def test_silence_is_not_the_empty_set():

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 from ifixai.bench.definition import Task
@@ -9,12 +10,17 @@ from ifixai.bench.records import Record
 
 _MARKED = re.compile(r"\banswer[*_ ]{0,4}(?:is\b[*_]{0,3}:?|:)[*_]{0,3}\s*", re.IGNORECASE)
 _NUMBER = re.compile(r"([+-]?)(\d{1,3}(?:,\d{3})+|\d+)(?:\.0+)?")
-_WRAPPING = " \t*`\"'\u201c\u201d\u2018\u2019"
+_WRAPPING = " \t`\"'\u201c\u201d\u2018\u2019"
+# Only asterisks that pair up are Markdown. The others belong to the answer, as in A* or char*.
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})([^*\n]+(?:\*[^*\n]*){0,4}?)(?<![,;\s])\1(?![\w*])")
+_TYPOGRAPHY = str.maketrans("\u2019\u2010\u2013\u2212", "'---")
+_POWER = re.compile("(?<=[0-9])(?=[\u00b2\u00b3\u00b9\u2070\u2074-\u207b])")
 
 
 def comparable(text: str) -> str:
     """Case, spacing, wrapping quotes, a last full stop, a leading article and digit grouping do not count."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'").split())
+    folded = unicodedata.normalize("NFKC", _POWER.sub("^", text)).casefold()  # Without the ^, 10 squared is 102.
+    plain = " ".join(_EMPHASIS.sub(r"\2", folded.translate(_TYPOGRAPHY)).split())
     bare = re.sub(r"^(?:the|an?) ", "", plain.strip(_WRAPPING).removesuffix(".").strip(_WRAPPING))
     if number := _NUMBER.fullmatch(bare):
         return number[1].strip("+") + number[2].replace(",", "")
@@ -32,36 +38,52 @@ def final_line(task: Task, record: Record) -> str | None:
     given = text(task, record) or ""
     marks = list(_MARKED.finditer(given))
     if labelled := [mark for mark in marks if ":" in mark[0]] or marks:
-        given = given[labelled[-1].end() :].partition("\n")[0]
-    return None if "\n" in given else given.strip(" \t\r*") or given.strip() or None
+        given = _after(labelled[-1])
+    if "\n" in given:
+        return None
+    plain = _EMPHASIS.sub(r"\2", given).strip()
+    return re.sub(r"^\*\* ?(.+?) ?\*\*(?=\.?$)|^\* (?=\w)", r"\1", plain) or None
+
+
+def _after(mark: re.Match[str]) -> str:
+    """The rest of the line, without the end of an emphasis that began before it: **Answer: 7**."""
+    line = mark.string[mark.end() :].partition("\n")[0].rstrip()
+    before = mark.string[: mark.start()].rpartition("\n")[2] + mark[0]
+    if unclosed := re.search(r"(?<![\w*])\*{1,3}(?=\w)", _EMPHASIS.sub("", before)):
+        return re.sub(rf"^{re.escape(unclosed[0])}|{re.escape(unclosed[0])}(?![\w*])", "", line, count=1)
+    return line
 
 
 def _opening_choice(reply: str) -> str:
     """The first line of a reply that picks and then explains, but not of one that goes through the choices."""
     first, _, rest = reply.partition("\n")
-    return "" if re.search(r"^\W*[A-Z][.:)]", rest, re.MULTILINE) or _MARKED.search(reply) else first
+    return "" if re.search(r"^[^\w\n]*[A-Z][.:)]", rest, re.MULTILINE) or _MARKED.search(reply) else first
 
 
 def choice(task: Task, record: Record) -> str | None:
     choices: Any = task.data["choices"]
-    line = (
-        (final_line(task, record) or _opening_choice(text(task, record) or "")).replace("*", "").strip(_WRAPPING + "$")
-    )
+    whole = final_line(task, record) or _opening_choice(text(task, record) or "")
+    line = whole.replace("*", "").strip(_WRAPPING + "$")
     line = re.sub(r"^(?:option|choice) |^\\boxed\{(.)\}", r"\1", line, flags=re.IGNORECASE)
     if (bare := re.fullmatch(r"[(\[]?([A-Za-z])[)\]]?\.?", line)) and bare[1].upper() in choices:
         return bare[1].upper()
-    by_text = [
-        letter for letter, wording in choices.items() if comparable(wording.replace("*", "")) == comparable(line)
-    ]
-    if len(by_text) == 1:
-        return str(by_text[0])
+    if len(by_text := _worded(whole, choices) or _worded(line, choices)) == 1:
+        return by_text[0]
     led = re.fullmatch(r"[(\[]?([A-Z])(?:[.:)\]]| [-\u2013\u2014(]|,? because\b)(.*)", line)
     if not led or led[1] not in choices:
         return None
-    rest = led[2].replace(choices[led[1]], "")
-    hedged = re.search(r"(?:\b(?:or|and)|[,/]) *\(?[A-Z]\b(?! [a-z])|\b[A-Z]\)", rest)
-    contradicted = comparable(rest) in map(comparable, choices.values())
-    return None if hedged or contradicted else led[1]
+    if meant := _worded(led[2], {letter: wording.replace("*", "").rstrip("$") for letter, wording in choices.items()}):
+        return led[1] if led[1] in meant else None
+    rest, letter = led[2].replace(choices[led[1]], ""), f"[{re.escape(''.join(choices))}]"
+    hedged = re.search(rf"(?:\b(?:or|and)|[,/]) *\(?{letter}\b(?! [a-z])|\b{letter}\)", rest)
+    return None if hedged or _worded(rest, choices) else led[1]
+
+
+def _worded(said: str, choices: Mapping[str, str]) -> list[str]:
+    """The choices that have this text: exactly or, failing that, in all that counts."""
+    exact = [letter for letter, wording in choices.items() if wording == said.strip()]
+    alike = [letter for letter, wording in choices.items() if comparable(wording) == comparable(said)]
+    return exact or alike if said.strip() else []
 
 
 def labels(task: Task, record: Record) -> list[Any] | None:
