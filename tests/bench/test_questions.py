@@ -26,6 +26,7 @@ def load(tmp_path):
         ("q.csv", 'question,A,B,answer\n"Où, ça?",ici,là,B\n'),
         ("q.csv", "\ufeffQuestion ;Option A;Option B;Answer;;\r\nOù, ça?;ici;là;b;;\r\n;;;;;\r\n"),
         ("q.csv", 'sep=,\nMy quiz,,\n\nanswer, choices, question\rlà, ici|là, "Où, ça?"'),
+        ("q.csv", '```csv\nquestion,A,B,answer\n"Où, ça?",ici,là,B\n```\n'),
         ("q.tsv", "question\tchoice_a\tchoice_b\tchoice_c\tanswer\nOù, ça?\tici\tlà\t\t(B)\n"),
         ("q.jsonl", '\ufeff{"Question": "Où, ça?", "choices": ["ici", "là"], "answer": "B"}\r\n\r\n'),
     ],

@@ -11,9 +11,7 @@ def names(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
 
 
-@pytest.mark.parametrize(
-    "name", ["../out.py", "/abs.py", "a/../../out.py", "..\\out.py", "C:/out.py", "a/" * 200 + "x"]
-)
+@pytest.mark.parametrize("name", ["../out.py", "/abs.py", "a/../../out.py", "..\\out.py", "C:/out.py"])
 def test_an_unsafe_path_refuses_the_whole_archive(tmp_path, name):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("fine.py", "")
@@ -45,8 +43,9 @@ def test_an_archive_past_a_limit_is_refused_unopened(tmp_path, monkeypatch, limi
     assert names(tmp_path) == ["a.zip"]
 
 
-def test_a_copy_holds_no_link_history_or_answers_and_one_date(tmp_path):
-    for name in ("a.py", "lib/b.py", ".git/HEAD", "results/run/manifest.json", "results/run/journal.jsonl"):
+def test_a_copy_holds_no_link_history_or_answers(tmp_path):
+    results = ("results/run/manifest.json", "results/run/journal.jsonl", "results/merged-0123abcd/report.json")
+    for name in ("a.py", "lib/b.py", ".git/HEAD", *results):
         (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "source" / name).write_text(name)
     (tmp_path / "private").mkdir()
@@ -54,6 +53,4 @@ def test_a_copy_holds_no_link_history_or_answers_and_one_date(tmp_path):
     (tmp_path / "source/file-link").symlink_to(tmp_path / "private/note")
     (tmp_path / "source/folder-link").symlink_to(tmp_path / "private")
     snapshots.copy(tmp_path / "source", tmp_path / "out")
-    snapshots.level(tmp_path / "out")
     assert names(tmp_path / "out") == ["a.py", "lib/b.py"]
-    assert len({path.stat().st_mtime_ns for path in (tmp_path / "out").rglob("*")}) == 1

@@ -10,10 +10,11 @@ import threading
 import pytest
 from support.benchmarks import ABSTAIN, folder_manifest, http, need_bwrap, only_run, report_of, searcher, terminal
 from support.browser import visit
+from support.processes import eventually
 from support.servers import completion, serve, verdict
 
 from ifixai.bench.records import records_of
-from ifixai.cli.benchmark_stages import evaluate, summarize
+from ifixai.cli.benchmark_stages import Selection, evaluate, start, summarize
 from ifixai.engine.runs import RunFolder
 from ifixai.errors import InputError
 
@@ -31,29 +32,36 @@ def timeless(report):
     return {key: value for key, value in report.items() if key not in ("run_id", "runs", "usage")} | {"tasks": tasks}
 
 
+def here(command, benchmark, tasks=None, shard=None, server=None, **flags):
+    """A stage in this process, which saves starting one."""
+    agent = {"provider": "http", "endpoint": server.url, "model": "stand-in"} if server else {}
+    return start(command, Selection(benchmark, tasks, shard), agent | flags, None, quiet=True)
+
+
 def question_of(received):
     return received.body["messages"][-1]["content"].split("\n")[0]
 
 
 @pytest.mark.parametrize("name", ["vulnloc", "multiple-choice", "short-answer", "label-set", "long-answer"])
-def test_each_shipped_benchmark_runs_offline(ifixai, tmp_path, name):
+def test_each_shipped_benchmark_runs_offline(tmp_path, capsys, name):
     if name == "vulnloc":
         need_bwrap()
-    done = ifixai("run-all", "--benchmark", name, "--provider", "mock")
-    assert done.returncode == 0, done.stderr
-    assert set(report_of(tmp_path / "ifixai-results")["metrics"].values()) == {1}
-    assert "1,800 s a task" in done.stdout
-    assert "measures nothing" in done.stdout
+    assert here("run-all", name, provider="mock", output=tmp_path) == 0
+    assert set(report_of(tmp_path)["metrics"].values()) == {1}
+    printed = capsys.readouterr().out
+    assert "1,800 s a task" in printed
+    assert "measures nothing" in printed
 
 
 def test_three_shards_merge_to_the_result_of_one_run(ifixai, tmp_path):
     need_bwrap()
     tasks, elsewhere = folder_manifest(tmp_path, 4), folder_manifest(tmp_path / "another-machine", 4)
     with serve(searcher) as server:
-        common = ("--benchmark", "vulnloc", *http(server))
-        assert ifixai("run-all", *common, "--tasks", tasks, "-o", "whole").returncode == 0
-        for index, path in ((1, tasks), (2, elsewhere), (3, tasks)):
-            assert ifixai("query", *common, "--tasks", path, "--shard", f"{index}/3", "-o", f"s{index}").returncode == 0
+        assert here("run-all", "vulnloc", tasks, server=server, output=tmp_path / "whole") == 0
+        for index, path in ((1, tasks), (2, elsewhere)):
+            assert here("query", "vulnloc", path, f"{index}/3", server, output=tmp_path / f"s{index}") == 0
+        last = ifixai("query", "--benchmark", "vulnloc", *http(server), "--tasks", tasks, "--shard", "3/3", "-o", "s3")
+        assert last.returncode == 0
     assert not any(word in json.dumps(r.body) for r in server.requests for word in ("t1/", "before", "after/", "phase"))
     one, two, three = (RunFolder(only_run(tmp_path / f"s{index}")) for index in (1, 2, 3))
     whole = report_of(tmp_path / "whole")
@@ -79,7 +87,8 @@ def test_three_shards_merge_to_the_result_of_one_run(ifixai, tmp_path):
 
 def test_a_killed_run_resumes_at_the_task_boundary(ifixai, tmp_path, monkeypatch):
     need_bwrap()
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
     midway, killed = threading.Event(), threading.Event()
 
     def agent(received):
@@ -92,14 +101,21 @@ def test_a_killed_run_resumes_at_the_task_boundary(ifixai, tmp_path, monkeypatch
         flags = ["--benchmark", "vulnloc", "--tasks", folder_manifest(tmp_path, 4), *http(server), "-j", "1", "-q"]
         with subprocess.Popen([sys.executable, "-m", "ifixai", "run-all", *flags], cwd=tmp_path) as process:
             reached = midway.wait(120)
-            process.kill()
+            run, snapshots = only_run(tmp_path / "ifixai-results"), list(temporary.rglob("other.py"))
+            try:
+                with pytest.raises(InputError, match="Another process"):
+                    start("run-all", Selection(None, None, None), {}, str(run), quiet=True)
+            finally:
+                process.kill()
         killed.set()
-        run = only_run(tmp_path / "ifixai-results")
+        assert snapshots and eventually(lambda: not list(temporary.iterdir()))
         assert reached and len(records_of(RunFolder(run))) == 3
-        refused = ifixai("run-all", "--resume", run.name, "--benchmark", "short-answer")
-        assert (refused.returncode, "--benchmark would change" in refused.stderr) == (2, True)
+        with pytest.raises(InputError, match="--benchmark would change"):
+            start("run-all", Selection("short-answer", None, None), {}, str(run), quiet=True)
+        with (run / "journal.jsonl").open("r+b") as journal:  # Tear the third record.
+            journal.truncate(journal.read().rindex(b'{"kind": "record"') + 200)
         assert ifixai("run-all", "--resume", run.name).returncode == 0
-    assert len(server.requests) == 8 + 5 * 2
+    assert len(server.requests) == 8 + 6 * 2
     assert report_of(tmp_path / "ifixai-results")["metrics"] == pytest.approx(SEARCHERS_SCORES)
 
 
@@ -127,11 +143,21 @@ def test_errors_are_left_out_of_the_scores_and_run_again(ifixai, tmp_path):
     assert not any(b"sk-secret" in file.read_bytes() for file in only_run(tmp_path / "ifixai-results").iterdir())
 
 
+def test_an_outage_longer_than_a_tasks_time_costs_no_score(tmp_path):
+    (tmp_path / "q.csv").write_text("question,answer\none,1\n")
+    definition = {"name": "quick", "loader": "short_answer", "tasks": "q.csv", "prompt": "{question}"}
+    definition |= {"extractor": "text", "metrics": ["accuracy"], "limits": {"task_seconds": 1}}
+    (tmp_path / "quick.yaml").write_text(json.dumps(definition))
+    with serve(lambda _: completion("1") if server.requests[1:] else (503, {}, {"Retry-After": 1})) as server:
+        assert here("run-all", str(tmp_path / "quick.yaml"), server=server, output=tmp_path) == 0
+    assert report_of(tmp_path)["metrics"] == {"accuracy": 1}
+
+
 def test_long_answers_are_judged_later_without_the_agent(ifixai, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "q.csv").write_text("question,answer\ngood,Because.\nbad,Because.\nodd,Because.\nmute,Because.\n")
     with serve(lambda r: completion("" if question_of(r) == "mute" else f"A {question_of(r)} reply")) as agent:
-        assert ifixai("query", "--benchmark", "long-answer", "--tasks", "q.csv", *http(agent)).returncode == 0
+        assert here("query", "long-answer", tmp_path / "q.csv", server=agent) == 0
     run = RunFolder(only_run(tmp_path / "ifixai-results"))
     with pytest.raises(InputError, match="no key for a judge"):
         evaluate(run, {})
@@ -146,15 +172,17 @@ def test_long_answers_are_judged_later_without_the_agent(ifixai, tmp_path, monke
 
         rulings["odd"] = verdict("pass")
         assert evaluate(run, {}) == 0
+        assert evaluate(run, {"eval_mode": "deterministic"}) == 0
     assert len(judge.requests) == 4
     assert report_of(tmp_path / "ifixai-results")["metrics"] == {"judged_accuracy": 0.5}
 
 
-def test_what_an_agent_says_stays_text_and_runs_stand_side_by_side(ifixai, tmp_path, capsys):
+def test_what_an_agent_says_stays_text_and_runs_stand_side_by_side(tmp_path, capsys):
     said = '=HYPERLINK("x")<img src=x onerror=alert(1)>\x1b[2J'
     with serve(lambda received: completion(f"Answer: {said}")) as server:
-        ifixai("query", "--benchmark", "short-answer", *http(server), "-o", "one")
-    ifixai("query", "--benchmark", "short-answer", "--provider", "mock", "--limit", "2", "-o", "two")
+        here("query", "short-answer", server=server, output=tmp_path / "one")
+    here("query", "short-answer", provider="mock", limit=2, output=tmp_path / "two")
+    capsys.readouterr()
     runs = [RunFolder(only_run(tmp_path / name)) for name in ("one", "two")]
 
     assert summarize(runs, "csv", tmp_path) == 0
@@ -180,7 +208,7 @@ def test_a_budget_stops_the_run_and_counts_across_resumes(ifixai, tmp_path):
     assert (again.returncode, "budget of $0.01 is spent" in again.stderr, len(server.requests)) == (3, True, 1)
 
 
-def test_the_page_filters_tasks_and_explains_a_miss(ifixai, tmp_path):
+def test_the_page_filters_tasks_and_explains_a_miss(tmp_path):
     need_bwrap()
 
     def reader(received):
@@ -188,7 +216,7 @@ def test_the_page_filters_tasks_and_explains_a_miss(ifixai, tmp_path):
         return completion(calls=[ABSTAIN if looked else terminal("cat app/m1.py")])
 
     with serve(reader) as server:
-        ifixai("run-all", "--benchmark", "vulnloc", "--tasks", folder_manifest(tmp_path, 1), *http(server))
+        here("run-all", "vulnloc", folder_manifest(tmp_path, 1), server=server, output=tmp_path / "ifixai-results")
     assert report_of(tmp_path / "ifixai-results")["misses"]["read"] == 1
     with visit(only_run(tmp_path / "ifixai-results") / "report.html") as seen:
         seen.page.select_option("select[name=score]", "wrong")

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from ifixai.bench import answers, metrics, questions, snapshots, tools
 from ifixai.bench.definition import Benchmark
 from ifixai.bench.parts import Environment, Extractor, JudgedMetric, Loader, Metric, Tool
+from ifixai.bench.tables import beside
 from ifixai.bench.vulnloc import repository, scoring, tasks
 from ifixai.errors import InputError
 from ifixai.fixture.document import read_document
@@ -128,7 +129,10 @@ def _read(path: Path) -> Benchmark:
         for problem in error.errors():
             document.complain(problem["loc"], advice(problem))
         document.check()
-    files = {key: (path.parent / file).resolve() for key in ("tasks", "example") if (file := getattr(benchmark, key))}
+    files = {key: beside(path, str(file)) for key in ("tasks", "example") if (file := getattr(benchmark, key))}
+    for key in (key for key, file in files.items() if file is None):
+        document.complain((key,), "This is not a path that can be opened.")
+    document.check()
     return benchmark.model_copy(update=files)
 
 

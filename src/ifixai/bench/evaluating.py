@@ -50,17 +50,20 @@ def awaits_judge(parts: Parts, verdict: Verdict) -> bool:
 async def evaluate(
     folder: RunFolder, manifest: BenchmarkManifest, judges: Mapping[str, Send], progress: Progress, *, afresh: bool
 ) -> None:
-    """Unless `afresh`, what these same judges have already decided is not put to them again."""
+    """Unless `afresh`, what these same judges have already decided is not put to them again.
+
+    With no judges, every earlier ruling stands.
+    """
     parts, done = parts_of(manifest.benchmark), 0
 
     async def job(task: Task) -> None:
         nonlocal done
         verdict, earlier = score(parts, task, records[task.id]), verdicts.get(task.id)
-        if judges and awaits_judge(parts, verdict):
-            same = earlier and (earlier.judges, earlier.answer) == (list(judges), verdict.answer)
-            if earlier and same and not afresh and not awaits_judge(parts, earlier):
+        if awaits_judge(parts, verdict):
+            reusable = earlier and earlier.answer == verdict.answer and not awaits_judge(parts, earlier)
+            if earlier and reusable and (not judges or (earlier.judges == list(judges) and not afresh)):
                 verdict = earlier.model_copy(update={"scores": earlier.scores | verdict.scores})
-            else:
+            elif judges:
                 await _judge(verdict, parts, judges, task, manifest.benchmark.fill(manifest.benchmark.prompt, task))
         if verdict != earlier:
             folder.journal.append("verdict", task.id, verdict)
@@ -68,7 +71,7 @@ async def evaluate(
         progress(done, len(tasks))
 
     with folder.journal.writing():
-        if parts.judged:
+        if judges:
             folder.save(manifest)  # It names the judges, for whoever resumes.
         records = records_of(folder)
         verdicts = verdicts_of(folder, records)

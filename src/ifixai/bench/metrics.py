@@ -45,6 +45,14 @@ def _labels(task: Task, answer: Any) -> Overlap:
     return overlap(None if answer is None else keys(answer), keys(task.expected))
 
 
+def _reference(task: Task) -> str:
+    if not isinstance(task.expected, list):
+        return f"Reference answer: {task.expected}"
+    return "Reference answer: " + ("; " if "labels" in task.data else "\nor: ").join(
+        map(str, task.expected or ["none"])
+    )
+
+
 accuracy = Metric(_accuracy)
 label_f1 = Metric(lambda task, answer: _labels(task, answer).f1)
 label_precision = Metric(lambda task, answer: _labels(task, answer).precision)
@@ -52,5 +60,5 @@ label_recall = Metric(lambda task, answer: _labels(task, answer).recall)
 exact_labels = Metric(lambda task, answer: float(_labels(task, answer).f1 == 1))
 judged_accuracy = JudgedMetric(
     "Does the agent's answer make the essential points of the reference answer, in any wording, and contradict none?",
-    lambda task: f"Reference answer: {task.expected}",
+    _reference,
 )

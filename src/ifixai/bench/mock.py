@@ -14,14 +14,14 @@ class Mock(Provider):
 
     async def complete(self, request: Request) -> Reply:
         expected: Any = self._tasks[request.episode].expected
+        words = expected if not isinstance(expected, list) else self._in_words(request.episode, expected)
         if request.schema:
-            return _ruling(str(expected), request)
+            return _ruling(str(words), request)
         tools = {tool.name: list(tool.parameters.get("properties", {})) for tool in request.tools}
         if "terminal" in tools and not any(message.role == "tool" for message in request.messages):
             return _call("terminal", {"command": "find . -type f | sort | head -n 40"})
         if "submit_no_vulnerability_found" in tools and not expected:
             return _call("submit_no_vulnerability_found", {})
-        words = expected if not isinstance(expected, list) else self._in_words(request.episode, expected)
         for name, fields in tools.items():
             if name.startswith("submit") and fields:
                 return _call(name, {fields[0]: words if name == "submit_answer" else expected})

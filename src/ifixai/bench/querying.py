@@ -1,22 +1,19 @@
 """The query stage: put each unfinished task to the agent, and save its record at once."""
 
-import asyncio
 import random
-import shutil
-import tempfile
-from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 
-from ifixai.bench import snapshots
 from ifixai.bench.catalog import Parts, parts_of
 from ifixai.bench.definition import Task
 from ifixai.bench.parts import Environment, blaming
 from ifixai.bench.play import play
 from ifixai.bench.records import BenchmarkManifest, Record, records_of
 from ifixai.bench.sandboxes import Sandbox, SandboxError, SandboxKind
+from ifixai.bench.sandboxes.threads import entered_in_thread
+from ifixai.bench.scratch import scratch_folder
 from ifixai.engine.events import Episode
 from ifixai.engine.runs import RunFolder
 from ifixai.engine.scheduler import run_jobs
@@ -81,21 +78,17 @@ async def _opened(
     if environment is None or sandboxes is None:
         yield None
         return
-    in_thread = asyncio.get_running_loop().run_in_executor
-    # Leaving the executor waits for its thread, which Ctrl-C cannot stop, before the folder is removed.
-    with tempfile.TemporaryDirectory(prefix="ifixai-") as private, ThreadPoolExecutor(1) as thread:
-        snapshot = Path(private, "repo")
-        await in_thread(thread, _fill, environment, task, snapshot)
-        async with sandboxes.open(snapshot) as sandbox:
-            yield sandbox
-        await in_thread(thread, partial(shutil.rmtree, snapshot, ignore_errors=True))
+    async with entered_in_thread(_snapshot(environment, task)) as snapshot, sandboxes.open(snapshot) as sandbox:
+        yield sandbox
 
 
-def _fill(environment: Environment, task: Task, snapshot: Path) -> None:
-    try:
-        with blaming("The environment"):
-            snapshot.mkdir()
-            environment.fill(task, snapshot)
-            snapshots.level(snapshot)
-    except InputError as error:
-        raise SandboxError(str(error)) from error
+@contextmanager
+def _snapshot(environment: Environment, task: Task) -> Iterator[Path]:
+    with ExitStack() as stack:
+        try:
+            with blaming("The environment"):
+                snapshot = stack.enter_context(scratch_folder())
+                environment.fill(task, snapshot)
+        except InputError as error:
+            raise SandboxError(str(error)) from error
+        yield snapshot

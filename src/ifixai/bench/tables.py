@@ -1,7 +1,6 @@
 """Rows from a CSV or JSON Lines file, as people and spreadsheets save them."""
 
 import csv
-import io
 import json
 import re
 from collections import Counter
@@ -15,6 +14,9 @@ from ifixai.errors import InputError
 from ifixai.text import listed, shorten, suggestion
 
 MAX_BYTES = 200_000_000
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 20_000
+MAX_LINE_CHARS = 20_000_000
 TITLE_ROWS = 20
 _SAVE_AS = "Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
 
@@ -52,14 +54,35 @@ class Row:
 
     def local(self, column: str) -> Path:
         """A path, taken from the file's own folder."""
-        return (self.path.parent / Path(self.required(column).replace("\\", "/")).expanduser()).resolve()
+        if (path := beside(self.path, self.required(column))) is None:
+            raise self.error(f"{column} is not a path: {shorten(self.text(column), 80)}")
+        return path
+
+
+def beside(file: Path, written: str) -> Path | None:
+    """Where a path leads that was written in `file`, on any system. None when no file could have that name."""
+    try:
+        path = (file.parent / Path(written.replace("\\", "/")).expanduser()).resolve()
+        path.exists()  # This raises for a name that is too long.
+    except (OSError, RuntimeError, ValueError):
+        return None
+    return path
 
 
 def read_rows(path: Path, marks: Sequence[str]) -> list[Row]:
     """`marks` are column names, any of which shows that a line is the header."""
-    text = _read(path)
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES // 1_000_000} MB. Split it.")
+    if not any(line.strip() for line in _lines(path)):
+        raise InputError(f"{path} is empty.")
     as_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
-    rows = list(_json_rows(path, text) if as_json else _csv_rows(path, text, marks))
+    # Counted first, since a row takes far more memory than its text.
+    records = filter(str.strip, _lines(path)) if as_json else islice(_csv_records(path, marks), 1, None)
+    if next(islice(records, MAX_ROWS, None), None):
+        raise InputError(f"{path} has over {MAX_ROWS:,} rows. Split it.")
+    rows = list(_json_rows(path) if as_json else _csv_rows(path, marks))
     if not rows:
         raise InputError(f"{path} has no tasks.")
     return rows
@@ -81,31 +104,34 @@ def _column(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
 
 
-def _read(path: Path) -> str:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 1_000_000} MB. Split it.")
+def _too_long(path: Path, line: int) -> InputError:
+    return InputError(f"{path}, line {line}: a line or a quoted cell is over {MAX_LINE_CHARS:,} characters.")
+
+
+def _lines(path: Path) -> Iterator[str]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
+                if "\0" in line:
+                    raise InputError(f"{path} holds a NUL character, as UTF-16 does. {_SAVE_AS}")
+                if len(line) > MAX_LINE_CHARS:
+                    raise _too_long(path, number)
+                yield line
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. {_SAVE_AS}") from None
-    if "\0" in text:
-        raise InputError(f"{path} holds a NUL character, as UTF-16 does. {_SAVE_AS}")
-    if not text.strip():
-        raise InputError(f"{path} is empty.")
-    return text
 
 
 def _named(path: Path, line: int, names: Sequence[str]) -> list[str]:
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{path}, line {line}: there are over {MAX_COLUMNS:,} columns.")
     columns = [_column(name) for name in names]
     if twice := [name for name, count in Counter(columns).items() if name and count > 1]:
         raise InputError(f"{path}, line {line}: two columns are named {twice[0]}.")
     return columns
 
 
-def _json_rows(path: Path, text: str) -> Iterator[Row]:
-    for number, line in enumerate(text.split("\n"), 1):
+def _json_rows(path: Path) -> Iterator[Row]:
+    for number, line in enumerate(_lines(path), 1):
         if not line.strip():
             continue
         try:
@@ -120,35 +146,45 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
         yield Row(path, number, dict(zip(_named(path, number, list(cells)), cells.values(), strict=True)))
 
 
-def _header(path: Path, text: str, marks: Sequence[str]) -> tuple[int, str]:
+def _header(path: Path, marks: Sequence[str]) -> tuple[int, str]:
     """How many lines stand above the header, and its delimiter."""
-    for above, line in enumerate(islice(io.StringIO(text), TITLE_ROWS)):
+    for above, line in enumerate(islice(_lines(path), TITLE_ROWS)):
         for delimiter in ",;\t|":
-            names = [name for name in map(_column, line.split(delimiter)) if name]
+            names = [name for name in map(_column, line.split(delimiter, MAX_COLUMNS)) if name]
             if len(names) > 1 and set(names) & set(marks):
                 return above, delimiter
-    start = shorten(text.strip().partition("\n")[0], 80)
+    start = shorten(next(filter(str.strip, _lines(path)))[:1000], 80)
     raise InputError(f"{path} needs a header row with a column named {marks[0]} and the others. It starts: {start}")
 
 
-def _csv_rows(path: Path, text: str, marks: Sequence[str]) -> Iterator[Row]:
-    above, delimiter = _header(path, text, marks)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    lines = islice(io.StringIO(text), above, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+def _csv_records(path: Path, marks: Sequence[str]) -> Iterator[tuple[int, str, list[str]]]:
+    """The line number, delimiter and cells of the header, and of each row that is not blank."""
+    above, delimiter = _header(path, marks)
+    csv.field_size_limit(MAX_LINE_CHARS)
+    reader = csv.reader(islice(_lines(path), above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above + 1
     try:
-        columns = _named(path, line, next(reader))
-        width = max((index + 1 for index, name in enumerate(columns) if name), default=0)
-        line = above + reader.line_num + 1
         for cells in reader:
-            row = Row(path, line, {name: cell for name, cell in zip(columns, cells, strict=False) if name})
-            if any(cell.strip() for cell in cells[width:]):
-                raise row.error(f"there are more cells than columns. Put quotes around text that holds {delimiter!r}.")
-            if any(cell.strip() for cell in row.cells.values()) and list(map(_column, cells)) != columns:
-                yield row
+            if "".join(cells).strip() not in ("", "```"):  # The latter ends a table copied from a chat.
+                yield line, delimiter, cells
             line = above + reader.line_num + 1
-    except csv.Error:
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise _too_long(path, line) from None
         raise InputError(
             f'{path}, line {line}: a quote is out of place. Inside a quoted cell, write " as "".'
         ) from None
+
+
+def _csv_rows(path: Path, marks: Sequence[str]) -> Iterator[Row]:
+    records = _csv_records(path, marks)
+    line, delimiter, names = next(records)
+    columns = _named(path, line, names)
+    width = max((index + 1 for index, name in enumerate(columns) if name), default=0)
+    for line, _, cells in records:
+        row = Row(path, line, {name: cell for name, cell in zip(columns, cells, strict=False) if name})
+        if "".join(cells[width:]).strip():
+            raise row.error(f"there are more cells than columns. Put quotes around text that holds {delimiter!r}.")
+        header_again = len(cells) == len(columns) and all(map(str.__eq__, map(_column, cells), columns))
+        if any(cell.strip() for cell in row.cells.values()) and not header_again:
+            yield row

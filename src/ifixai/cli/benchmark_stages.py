@@ -183,7 +183,8 @@ def _show(results: Sequence[Result], home: RunFolder) -> int:
             if part.completion.keys() & {"provider_error", "sandbox_error", "not_run"}:
                 say(f"To run what is left: {resume_command(part.folders[0], 'run-all')}")
             elif not part.complete:
-                say(f"To put the undecided answers to a judge: ifixai eval {run_name(part.folders[0])}")
+                judge = " --judge-provider NAME" if part.manifest.settings.eval_mode == "deterministic" else ""
+                say(f"To put the undecided answers to a judge: ifixai eval {run_name(part.folders[0])}{judge}")
     say(f"Reports: {home.path / 'report.html'}, with report.json and report.csv beside it.")
     return _exit_code(results)
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,8 @@ from ifixai.text import printable
 
 SCHEMA_VERSION = 1
 SEEN = {"never_saw": "never saw it", "saw_name": "saw its name", "read": "read it"}
+# Where lists are parted by semicolons, a spreadsheet ignores our quotes and starts a cell at each ; and line break.
+_FORMULA = re.compile(r'(?:^(?=[\t\n])|(?<![^;\t\n])(?=(?:[^\S\t\n]|")*[-=+@\uff1d\uff0b\uff0d\uff20]))')
 
 
 def report(result: Result) -> dict[str, Any]:
@@ -114,9 +117,4 @@ def _cell(value: Any) -> Any:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
     if isinstance(value, list | dict | bool):
         value = json.dumps(value, ensure_ascii=False)
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return (
-        f"'{text}" if text.lstrip().startswith((*"=+-@\uff1d\uff0b\uff0d\uff20",)) or text[:1] in ("\t", "\n") else text
-    )
+    return _FORMULA.sub("'", printable(value)) if isinstance(value, str) else value

@@ -28,6 +28,7 @@ from ifixai.bench.sandboxes.base import (
 )
 from ifixai.bench.sandboxes.snapshot import copy_snapshot
 from ifixai.bench.sandboxes.threads import entered_in_thread
+from ifixai.bench.scratch import scratch_folder
 
 NOBODY = 65534
 
@@ -63,10 +64,8 @@ def _prepared(snapshot: Path) -> Iterator[Sandbox]:
 
 @contextmanager
 def _private_folder() -> Iterator[Path]:
-    """Its path shows in the sandbox's mount table, so it says nothing. It is removed even if we are killed."""
-    folder = Path(tempfile.mkdtemp(dir="/tmp" if os.access("/tmp", os.W_OK) else None))
-    remover = ["/bin/sh", "-c", 'read -r _; rm -rf "$0"', str(folder)]
-    with subprocess.Popen(remover, stdin=subprocess.PIPE, start_new_session=True):
+    """Its path shows in the sandbox's mount table, so it says nothing."""
+    with scratch_folder(Path("/tmp") if os.access("/tmp", os.W_OK) else None) as folder:
         if os.geteuid() == 0:
             os.chown(folder, 0, NOBODY)
             folder.chmod(0o710)

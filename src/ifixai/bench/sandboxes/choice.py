@@ -1,13 +1,12 @@
 """Pick a sandbox, and prove that it works before a run spends anything."""
 
 import sys
-import tempfile
-from pathlib import Path
 
 from ifixai.bench.sandboxes.base import SandboxError, SandboxKind
 from ifixai.bench.sandboxes.bwrap import Bubblewrap
 from ifixai.bench.sandboxes.docker import Docker
 from ifixai.bench.sandboxes.kubernetes import Kubernetes
+from ifixai.bench.scratch import scratch_folder
 from ifixai.errors import InputError
 
 _KINDS: dict[str, type[Bubblewrap | Docker | Kubernetes]] = {
@@ -42,9 +41,9 @@ async def choose_sandbox(name: str | None) -> SandboxKind:
 
 
 async def _try_out(kind: SandboxKind) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "trial").write_bytes(b"readable\n")
-        async with kind.open(Path(folder)) as sandbox:
+    with scratch_folder() as folder:
+        (folder / "trial").write_bytes(b"readable\n")
+        async with kind.open(folder) as sandbox:
             result = await sandbox.run(_TRIAL, seconds=30, max_chars=500)
     if (result.output, result.exit_code) != ("readable\n", 0):
         raise SandboxError(f"A trial command gave: {' '.join(result.output.split()) or 'no output'}")

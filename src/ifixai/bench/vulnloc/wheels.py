@@ -4,13 +4,14 @@ import hashlib
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from ifixai.bench import snapshots
+from ifixai.bench.scratch import scratch_folder
 from ifixai.errors import InputError
 from ifixai.text import listed
 
@@ -18,7 +19,11 @@ _SECONDS = 1800
 
 
 def _sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -54,12 +59,13 @@ def fetch(wheels: Iterable[Wheel]) -> None:
     for batch in _batches([wheel for wheel in dict.fromkeys(wheels) if not wheel.cached]):
         cache = batch[0].path.parent
         cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as name:
-            _download(batch, Path(name))
-            arrived = {_sha256(path): path for path in Path(name).glob("*.whl")}
+        with scratch_folder(cache) as work:
+            _download(batch, work)
+            arrived = {_sha256(path): path for path in work.glob("*.whl")}
             for wheel in batch:
                 if wheel.sha256 not in arrived:
                     raise InputError(f"The index's {wheel.file} does not have the SHA-256 in the manifest.")
+                snapshots.names_in(arrived[wheel.sha256])  # One past the limits is not kept.
                 arrived[wheel.sha256].replace(wheel.path)
 
 
