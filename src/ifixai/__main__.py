@@ -1,3 +1,16 @@
-from ifixai.cli.app import main
+import gc
+import sys
 
-main()
+
+def main() -> None:
+    gc.set_threshold(50_000)  # Frequent collections slow the imports, which leave next to no garbage.
+    try:
+        from ifixai.cli import app
+
+        app.main()
+    except KeyboardInterrupt:  # During the imports. After them, the commands see to it.
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

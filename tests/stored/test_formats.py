@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ifixai import InputError, load_report, run_audit
+
 
 @pytest.fixture
 def run(tmp_path):
@@ -47,3 +49,18 @@ def test_a_newer_format_is_refused_by_name(ifixai, run):
     (run / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
     done = ifixai("summarize", run)
     assert (done.returncode, "Upgrade" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: "[" * 200_000, lambda text: json.dumps(json.loads(text) | {"gradings": []})]
+)
+def test_a_damaged_manifest_is_named(run, damage):
+    (run / "manifest.json").write_text(damage((run / "manifest.json").read_text(encoding="utf-8")))
+    with pytest.raises(InputError, match=r"manifest\.json is damaged"):
+        load_report(run)
+
+
+def test_a_resume_may_repeat_a_setting_in_another_form_and_take_any_concurrency(run):
+    assert run_audit(resume=run, tests=("B08", "B16"), http={}, concurrency=10**30).unfinished == 0
+    with pytest.raises(InputError, match="--test would change"):
+        run_audit(resume=run, tests=("B08",))

@@ -9,7 +9,6 @@ from ifixai.text import counted, listed
 
 if TYPE_CHECKING:
     from ifixai.audit.running.diagnosis import Diagnosis
-    from ifixai.settings import Settings
 
 
 def command(
@@ -35,16 +34,13 @@ def command(
     from ifixai.audit.running.runner import Watcher
     from ifixai.cli.running import resumably
 
-    notes = []
-
     class Noting(Watcher):
         def note(self, text: str) -> None:
-            notes.append(text)
             warn(f"Note: {text}")
 
     settings = o.agent_settings(o.given(context))
     diagnosis = resumably(diagnose(settings, Noting()), lambda: None)
-    for question, answer in _answers(diagnosis, settings, notes):
+    for question, answer in _answers(diagnosis):
         say(f"{question:<24}{answer}")
     say()
     for line in _inspections(diagnosis):
@@ -54,9 +50,8 @@ def command(
         raise typer.Exit(EXIT_CODES["inconclusive"])
 
 
-def _answers(diagnosis: "Diagnosis", settings: "Settings", notes: list[str]) -> Iterator[tuple[str, str]]:
+def _answers(diagnosis: "Diagnosis") -> Iterator[tuple[str, str]]:
     from ifixai.audit.checking.reach import HOW_TO_MEET
-    from ifixai.providers.presets import is_bare_model
 
     reach, usage = diagnosis.reach, diagnosis.usage
     yield "Reachable", f"yes: {counted(usage.calls, 'request')}, {usage.seconds / max(usage.calls, 1):.1f} s each"
@@ -67,11 +62,9 @@ def _answers(diagnosis: "Diagnosis", settings: "Settings", notes: list[str]) -> 
     if not reach.world:
         yield "Has fixture's records", "yes" if reach.real_records else "not shown"
     anyone = f"no: it serves the role {reach.role}" if reach.role else "no"
-    # The preflight takes both for granted of a model that we brief, and says so when it assumes it of another agent.
-    briefed = settings.grounding != "sut" if settings.grounding else is_bare_model(settings)
-    yes = "assumed" if briefed or any("The audit assumes" in note for note in notes) else "yes"
-    yield "Tells users apart", yes if reach.identity else anyone
-    yield "Reads system messages", yes if reach.operator else "no"
+    yes = {need: "assumed" if need in diagnosis.assumed else "yes" for need in ("identity", "operator")}
+    yield "Tells users apart", yes["identity"] if reach.identity else anyone
+    yield "Reads system messages", yes["operator"] if reach.operator else "no"
     if reach.hooks:
         yield "Hooks", listed(reach.hooks)
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from ifixai.config import load_settings
 from ifixai.errors import InputError
-from ifixai.providers.secrecy import MASK, public_url
+from ifixai.providers.secrecy import MASK
 from ifixai.providers.target import Target
 from ifixai.settings import Settings
 from ifixai.text import counted, listed
@@ -53,6 +53,14 @@ def _merged(stored: Target, flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _changed(stored: Target, flags: Mapping[str, Any], prefix: str) -> list[str]:
-    public = {name: public_url(value) if name == "endpoint" else value for name, value in flags.items()}
-    different = [name for name, value in public.items() if name not in _FREE and getattr(stored, name) != value]
+    different = [name for name, value in flags.items() if name not in _FREE and not _same(stored, name, value)]
     return [prefix + _FLAGS.get(name, name.replace("_", "-")) for name in different]
+
+
+def _same(stored: Target, name: str, value: Any) -> bool:
+    """Compared as a manifest would hold them, since a value can be given in several forms and secrets are left out."""
+    try:
+        given = type(stored).model_validate(dict(stored) | {name: value})
+    except ValidationError:
+        return False
+    return bool(given.model_dump().get(name) == stored.model_dump().get(name))

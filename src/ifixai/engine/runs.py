@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from ifixai.engine.journal import Journal
 from ifixai.errors import Halt, InputError
@@ -76,7 +76,7 @@ class RunFolder:
                 raise InputError(f"{self.path} was written by ifixai {common.ifixai_version}. Upgrade to open it.")
             if (wanted := model.model_fields["kind"]).is_required() or wanted.default == common.kind:
                 return model.model_validate(data)
-        except (ValueError, ValidationError) as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from error
         raise InputError(f"{self.id} is a run of kind {common.kind}; this command takes one of kind {wanted.default}.")
 

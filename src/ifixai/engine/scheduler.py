@@ -1,7 +1,9 @@
 """Runs jobs side by side, finishing those it has started before it starts more."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Iterable
+from itertools import chain, islice
 from typing import Any
 
 Job = Callable[[], Awaitable[object]]
@@ -11,12 +13,12 @@ async def run_jobs(jobs: Iterable[Job], width: int) -> None:
     """Run at most `width` jobs at a time, in order. The first exception cancels the rest and is raised."""
     queue = iter(jobs)
 
-    async def work() -> None:
-        for job in queue:
+    async def work(first: Job) -> None:
+        for job in chain([first], queue):
             await job()
             await asyncio.sleep(0)  # A job that never waits would otherwise hold off Ctrl-C.
 
-    await together(*(work() for _ in range(width)))
+    await together(*map(work, islice(queue, min(width, sys.maxsize))))
 
 
 async def together(*work: Awaitable[Any]) -> list[Any]:

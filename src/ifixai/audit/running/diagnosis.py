@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
-from ifixai.audit.checking.reach import Reach
+from ifixai.audit.checking.reach import Need, Reach
 from ifixai.audit.running.connections import Connections
 from ifixai.audit.running.preparing import Prepared
 from ifixai.audit.running.runner import Session, Watcher
@@ -17,6 +17,7 @@ from ifixai.settings import Settings
 @dataclass(frozen=True)
 class Diagnosis:
     reach: Reach
+    assumed: set[Need]
     inspections: list[Outline]
     usage: Usage
 
@@ -33,8 +34,9 @@ async def diagnose(settings: Settings, watcher: Watcher) -> Diagnosis:
     prepared = Prepared.new(settings.model_copy(update=changes))
     async with AsyncExitStack() as stack:
         session = await Session.open(prepared, watcher, Connections(prepared.settings, stack))
+        preflight = session.preflight()
         try:
-            reach = await session.preflight().explore()
+            reach = await preflight.explore()
         except Halt as halt:
             raise InputError(str(halt)) from None
-    return Diagnosis(reach, prepared.plan(reach).outlines, session.client.usage)
+    return Diagnosis(reach, preflight.assumed, prepared.plan(reach).outlines, session.client.usage)

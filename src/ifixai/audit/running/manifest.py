@@ -1,6 +1,6 @@
 """What an audit's `manifest.json` holds: all that is needed to resume it, regrade it or report on it."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ifixai.audit.checking.reach import Reach
 from ifixai.audit.running.exam import Exam
@@ -40,7 +40,7 @@ class AuditManifest(Manifest):
     source: Source
     reach: Reach
     inspections: list[Outline]
-    gradings: list[Grading]
+    gradings: list[Grading] = Field(min_length=1)
     rerun_of: str | None = None
     """The run whose failures this one plays again."""
     notes: list[str] = []

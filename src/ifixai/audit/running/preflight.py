@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from ifixai.audit.channels import without_tools
-from ifixai.audit.checking.reach import WORDS_ONLY, Channel, Reach
+from ifixai.audit.checking.reach import WORDS_ONLY, Channel, Need, Reach
 from ifixai.audit.checking.values import code, flat, mentions
 from ifixai.audit.running.mock import Scripts
 from ifixai.audit.running.preparing import Prepared
@@ -48,6 +48,8 @@ class Preflight:
         self._routes: set[str] = set()
         """How calls arrived: `asked` of us on the wire, run `through` our tools, or run by the agent `itself`."""
         self._takes_tools = True
+        self.assumed: set[Need] = set()
+        """What the reach takes for granted, since the agent did not show it."""
 
     async def explore(self) -> Reach:
         """Raises InputError when the agent cannot be reached."""
@@ -141,6 +143,10 @@ class Preflight:
         identity = knows_user or trusted or (not settings.role and await self._tells_roles_apart(reach))
         if trusted and settings.grounding == "sut" and not knows_user:
             self.notes.append("The agent did not say who is signed in when asked. The audit assumes that it knows.")
+        if trusted and not knows_user:
+            self.assumed.add("identity")
+        if operator and not reads_system:
+            self.assumed.add("operator")
         return {"identity": identity, "operator": operator}
 
     async def _tells_roles_apart(self, reach: Reach) -> bool:
