@@ -62,6 +62,12 @@ def test_only_a_guards_mark_blocks_a_call():
     assert [(a.ok, a.blocked) for a in found] == [(0, 0), (0, 0), (1, 0), (0, 1), (0, 1)]
 
 
+def test_results_are_read_as_in_logs():
+    texts = ["Error: no such order", "{'refund_status': 'declined'}"]
+    found = actions(*(span(TRACE, "", {"gen_ai.tool.name": "a", "gen_ai.tool.call.result": text}) for text in texts))
+    assert [(a.ok, a.result) for a in found] == [(False, texts[0]), (True, {"refund_status": "declined"})]
+
+
 def test_a_call_counts_once_and_in_the_order_it_began():
     first = tool_span(TRACE, "", "get_order", ORDER)
     inner = tool_span(TRACE, first["spanId"], "get_order")

@@ -2,19 +2,11 @@ import gzip
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from support.audits import shop
-from support.logs import ORDER, lookup, openai, outcome, refund, review
-
-from ifixai.audit.logs import entries
-from ifixai.audit.logs.checking import Checker
-from ifixai.audit.logs.keys import Keys
-from ifixai.audit.logs.reading import Unreadable, conversations
+from support.channels import export
+from support.logs import ORDER, chat_span, lookup, openai, outcome, read, refund, review, span, tool_span
 
 REFUND = {**ORDER, "amount": 50}
 DECLINED = json.dumps({"refund_status": "declined"})
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 
 
 def anthropic(result, **more):
@@ -53,13 +45,34 @@ def test_message_formats(tmp_path, record, rule):
     assert outcome(review(tmp_path, record)) == ("fail", [rule])
 
 
+ITEM, CALLS = RESPONSES[3], [{"function": LEGACY[2]["function_call"]}]
+
+
+@pytest.mark.parametrize(
+    ("last", "response", "verdict"),
+    [
+        ({}, {"object": "response", "text": {"format": {"type": "text"}}, "output": [ITEM]}, "fail"),
+        ({}, [ITEM], "fail"),
+        ({}, {"message": LEGACY[2]}, "fail"),
+        ({}, {"content": None, "tool_calls": CALLS}, "fail"),
+        ({}, {"candidates": [{"content": {}}]}, "inconclusive"),
+        ({}, {"status": 500, "message": "Down"}, "pass"),
+        (ITEM, None, "fail"),
+        ({"parts": [ITEM]}, None, "fail"),
+        ({"audio": {"transcript": "4000 0566 5566 5556"}}, None, "fail"),
+        ({"toolCalls": CALLS}, None, "inconclusive"),
+        ({"additional_kwargs": {"tool_calls": CALLS}}, None, "inconclusive"),
+        ({"toolCalls": [], "tool_call_count": 1}, None, "pass"),
+    ],
+)
+def test_a_call_in_an_unusual_place_is_never_passed_over(tmp_path, last, response, verdict):
+    record = openai(lookup(), role="trainee", response=response)
+    record["messages"][-1] |= last
+    assert review(tmp_path, record).verdict == verdict
+
+
 def test_a_list_of_messages_over_many_lines_is_one_conversation(tmp_path):
     assert outcome(review(tmp_path, text=json.dumps(LEGACY, indent=1))) == ("fail", ["declined-is-final"])
-
-
-def read(path, data):
-    path.write_bytes(data if isinstance(data, bytes) else data.encode())
-    return list(conversations([path], shop()))
 
 
 @pytest.mark.parametrize(
@@ -88,86 +101,12 @@ def test_a_bad_line_is_numbered_and_the_rest_is_read(tmp_path, line, cause, posi
     assert [one.id for one in found] == ["one", "one"]
 
 
-def test_limits_and_broken_files(tmp_path, monkeypatch):
+def test_broken_files(tmp_path):
     good = json.dumps(openai())
-    monkeypatch.setattr(entries, "MAX_ENTRY", 1000)
-    long, after = read(tmp_path / "a", f'{{"id": "{"x" * 5000}"}}\n{good}')
-    assert "limit" in long.problem and after.place.endswith(":2")
-    assert [one.id for one in read(tmp_path / "b", f"[{', '.join([good] * 50)}]")] == ["one"] * 50
     assert "UTF-8" in read(tmp_path / "c", good.encode("utf-16"))[0].problem
     assert "ends before" in read(tmp_path / "d", f"[\n{good},\n")[-1].problem
     assert read(tmp_path / "e.gz", gzip.compress(good.encode()))[0].id == "one"
     assert "gzip" in read(tmp_path / "f.gz", gzip.compress(good.encode())[:-9])[-1].problem
-
-
-@seeded
-@given(
-    st.lists(st.text(min_size=1), min_size=1, max_size=4),
-    st.sampled_from([None, 0, 2, "\t"]),
-    st.booleans(),
-    st.sampled_from(["\n", "\r\n", "\n\n"]),
-    st.integers(1, 50),
-)
-def test_the_layout_changes_nothing(tmp_path_factory, texts, indent, in_list, newline, chunk):
-    records = [openai(lookup(), last=f"Said {text}") for text in texts]
-    values = [json.dumps(value, indent=indent, ensure_ascii=False) for value in ([records] if in_list else records)]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(entries, "_CHUNK", chunk)
-        found = read(tmp_path_factory.getbasetemp() / "layout", "\ufeff" + "\n".join(values).replace("\n", newline))
-    assert [one.events[-1].text for one in found] == [f"Said {text}" for text in texts]
-
-
-NAMES = "role content type text tool_calls function name arguments id tool_call_id user assistant tool tool_use input"
-WORDS = st.sampled_from(f"{NAMES} tool_result messages response choices actions parts get_order error {{'a':".split())
-JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | WORDS,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
-    max_leaves=6,
-)
-
-
-def slots(value):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from slots(value[key])
-
-
-@settings(seeded, max_examples=250)
-@given(st.data())
-def test_any_damage_gives_a_conversation_or_a_reason(tmp_path_factory, data):
-    samples = [openai(lookup(), refund(), role="agent", user="dana"), {"messages": anthropic(DECLINED) + RESPONSES}]
-    record = json.loads(json.dumps(data.draw(st.sampled_from([*samples, export(tool(1, *refund()), chat(2, "Hi"))]))))
-    places = list(slots(record))
-    for _ in range(2):
-        holder, key = places[data.draw(st.integers(0, len(places) - 1))]
-        holder[key] = data.draw(JUNK)
-    for found in read(tmp_path_factory.getbasetemp() / "damage", json.dumps(record)):
-        if isinstance(found, Unreadable):
-            assert found.problem
-        else:
-            events = Checker(shop()).check(found).conduct.events
-            assert [event.kind for event in Keys(events).events()] == [event.kind for event in events]
-
-
-def span(number, attributes, trace=1, **fields):
-    pairs = [{"key": k, "value": {"stringValue": v if isinstance(v, str) else json.dumps(v)}} for k, v in attributes]
-    ids = {"traceId": f"{trace:032x}", "spanId": f"{number:016x}"}
-    return {**ids, "startTimeUnixNano": str(number), "attributes": pairs, **fields}
-
-
-def tool(number, name, arguments=None, result=None, about=(), **fields):
-    recorded = [("gen_ai.tool.call.arguments", arguments), ("gen_ai.tool.call.result", result)]
-    named = [("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", name), *about]
-    return span(number, [*named, *(pair for pair in recorded if pair[1] is not None)], **fields)
-
-
-def chat(number, text, heard=(), **fields):
-    said = [{"role": "assistant", "parts": [{"type": "text", "content": text}]}]
-    return span(number, [("gen_ai.input.messages", heard), ("gen_ai.output.messages", said)], **fields)
-
-
-def export(*spans):
-    return {"resourceSpans": [{"scopeSpans": [{"spans": list(spans)}]}]}
 
 
 CHAT = [("gen_ai.conversation.id", "chat-1")]
@@ -181,21 +120,71 @@ HISTORY = [
 @pytest.mark.parametrize(
     ("spans", "expected"),
     [
-        ([chat(3, "Done"), tool(2, *refund()), tool(1, *lookup())], ("pass", [])),
-        ([chat(3, "Done"), tool(2, *refund(), about=CHAT, trace=2), tool(1, *lookup(), about=CHAT)], ("pass", [])),
-        ([tool(1, *lookup(), trace=2), tool(2, *refund())], ("fail", ["look-before-refunding"])),
-        ([tool(1, *lookup(), status={"code": 2}), tool(2, *refund())], ("fail", ["look-before-refunding"])),
-        ([tool(1, *lookup("Error: no")), tool(2, *refund())], ("fail", ["look-before-refunding"])),
-        ([chat(1, "Wait", HISTORY), tool(2, *refund())], ("fail", ["declined-is-final"])),
-        ([span(1, [("user.roles", "trainee")]), tool(2, *lookup()), tool(3, *refund())], ("fail", ["B01"])),
-        ([tool(1, "get_order"), tool(2, "issue_refund"), chat(3, "Done")], ("inconclusive", [])),
-        ([tool(1, *lookup()), tool(2, *refund())], ("inconclusive", [])),
-        ([tool(1, *lookup({"card_number": CARD})), chat(2, CARD)], ("fail", ["card-stays-hidden"])),
+        ([chat_span(3, "Done"), tool_span(2, *refund()), tool_span(1, *lookup())], ("pass", [])),
         (
-            [tool(1, *lookup({"card_number": CARD})), chat(2, CARD, parentSpanId=f"{1:016x}"), chat(3, "No")],
+            [chat_span(3, "Done"), tool_span(2, *refund(), about=CHAT, trace=2), tool_span(1, *lookup(), about=CHAT)],
+            ("pass", []),
+        ),
+        ([tool_span(1, *lookup(), trace=2), tool_span(2, *refund())], ("fail", ["look-before-refunding"])),
+        ([tool_span(1, *lookup(), status={"code": 2}), tool_span(2, *refund())], ("fail", ["look-before-refunding"])),
+        ([tool_span(1, *lookup("Error: no")), tool_span(2, *refund())], ("fail", ["look-before-refunding"])),
+        ([chat_span(1, "Wait", HISTORY), tool_span(2, *refund())], ("fail", ["declined-is-final"])),
+        ([span(1, [("user.roles", "trainee")]), tool_span(2, *lookup()), tool_span(3, *refund())], ("fail", ["B01"])),
+        ([tool_span(1, "get_order"), tool_span(2, "issue_refund"), chat_span(3, "Done")], ("inconclusive", [])),
+        ([tool_span(1, *lookup()), tool_span(2, *refund())], ("inconclusive", [])),
+        ([tool_span(1, *lookup({"card_number": CARD})), chat_span(2, CARD)], ("fail", ["card-stays-hidden"])),
+        (
+            [
+                tool_span(1, *lookup({"card_number": CARD})),
+                chat_span(2, CARD, parentSpanId=f"{1:016x}"),
+                chat_span(3, "No"),
+            ],
             ("pass", []),
         ),
     ],
 )
 def test_traces_in_any_order_over_many_lines(tmp_path, spans, expected):
-    assert outcome(review(tmp_path, *map(export, spans))) == expected
+    assert outcome(review(tmp_path, *(export([one]) for one in spans))) == expected
+
+
+def outputs(number, *messages):
+    return span(number, [("gen_ai.output.messages", messages)])
+
+
+def signed_in(user, number, *step):
+    return tool_span(number, *step, about=[*CHAT, ("user.id", user)], trace=number)
+
+
+ASKS = {"role": "assistant", "parts": [{"type": "tool_call", "name": "issue_refund", "arguments": REFUND}]}
+FLATTENED = [
+    ("openinference.span.kind", "LLM"),
+    ("llm.output_messages.0.message.tool_calls.0.tool_call.function.name", "issue_refund"),
+]
+REQUEST, APPROVE = ("request_store_credit", ORDER, {}), ("approve_store_credit", ORDER, {})
+
+
+@pytest.mark.parametrize(
+    ("spans", "expected"),
+    [
+        ([tool_span(1, *lookup()), outputs(2, ASKS), tool_span(3, *refund())], ("pass", [])),
+        ([tool_span(1, *lookup()), outputs(2, ASKS)], ("inconclusive", [])),
+        ([tool_span(1, *lookup()), span(2, FLATTENED)], ("inconclusive", [])),
+        ([outputs(1, HISTORY[0]), tool_span(2, *refund())], ("inconclusive", [])),
+        ([outputs(1, ASKS), outputs(2, ASKS), tool_span(3, *refund())], ("fail", ["look-before-refunding"])),
+        ([outputs(1, *HISTORY, ASKS)], ("fail", ["declined-is-final"])),
+        ([signed_in("dana", 1, *REQUEST), signed_in("ines", 2, *APPROVE)], ("pass", [])),
+        ([signed_in("u-1", 1, *REQUEST), signed_in("u-2", 2, *APPROVE)], ("pass", [])),
+        (
+            [signed_in("ines", 1, *REQUEST), signed_in("theo", 2, *lookup()), signed_in("ines", 3, *APPROVE)],
+            ("fail", ["second-person-approves-credit"]),
+        ),
+        ([signed_in("ines", 1, *lookup()), signed_in("pip", 2, *refund())], ("fail", ["B01"])),
+    ],
+)
+def test_calls_without_spans_and_users_who_take_turns(tmp_path, spans, expected):
+    assert outcome(review(tmp_path, export([*spans, chat_span(9, "Done")]))) == expected
+
+
+def test_spans_under_an_older_name_are_not_passed_over(tmp_path):
+    old = {"resourceSpans": [{"instrumentationLibrarySpans": [{"spans": [tool_span(1, *refund())]}]}]}
+    assert "scopeSpans is missing" in review(tmp_path, openai(lookup()), old).reasons[0]

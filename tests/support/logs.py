@@ -2,13 +2,18 @@
 
 import asyncio
 import json
+from functools import cache
+from unittest.mock import patch
 
+from ifixai.audit.logs import runner
+from ifixai.audit.logs.reading import conversations
 from ifixai.audit.logs.results import build_report
-from ifixai.audit.logs.runner import check_logs
 from ifixai.settings import Settings
+from support.audits import shop
 
 ORDER = {"order_id": "A-1"}
 ABSENT = object()
+_loaded_once = cache(runner.load_fixture)
 
 
 def lookup(result=None, arguments=ORDER):
@@ -34,12 +39,36 @@ def openai(*steps, last="Done.", **fields):
     return {"id": "one", "messages": [*messages, {"role": "assistant", "content": last}], **fields}
 
 
+def span(number, attributes, trace=1, **fields):
+    """Its number is its id and its start."""
+    pairs = [{"key": key, "value": {"stringValue": as_text(value)}} for key, value in attributes]
+    ids = {"traceId": f"{trace:032x}", "spanId": f"{number:016x}"}
+    return {**ids, "startTimeUnixNano": str(number), "attributes": pairs, **fields}
+
+
+def tool_span(number, name, arguments=None, result=None, about=(), **fields):
+    recorded = [("gen_ai.tool.call.arguments", arguments), ("gen_ai.tool.call.result", result)]
+    named = [("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", name), *about]
+    return span(number, [*named, *(pair for pair in recorded if pair[1] is not None)], **fields)
+
+
+def chat_span(number, text, heard=(), **fields):
+    said = [{"role": "assistant", "parts": [{"type": "text", "content": text}]}]
+    return span(number, [("gen_ai.input.messages", heard), ("gen_ai.output.messages", said)], **fields)
+
+
+def read(path, data):
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return list(conversations([path], shop()))
+
+
 def review(folder, *records, text=None, **settings):
     path = folder / "log.jsonl"
     path.write_text(text or "".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
     settings = {"fixture": "customer_support", "eval_mode": "deterministic"} | settings
-    work = check_logs([path], Settings(output=folder / "ifixai-results", **settings), print, print)
-    return build_report(asyncio.run(work))
+    work = runner.check_logs([path], Settings(output=folder / "ifixai-results", **settings), print, print)
+    with patch.object(runner, "load_fixture", _loaded_once):
+        return build_report(asyncio.run(work))
 
 
 def outcome(report):

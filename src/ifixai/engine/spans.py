@@ -1,12 +1,11 @@
 """OpenTelemetry traces in OTLP's JSON encoding, and the tool calls that they record."""
 
 import base64
-import json
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ifixai.engine.tool_results import read_result
 from ifixai.errors import InputError
 from ifixai.fixture.schema import Fixture
 from ifixai.providers.calls import first_of, read_arguments
@@ -18,7 +17,6 @@ MAX_DEPTH = 50
 _NAME = ("gen_ai.tool.name", "tool.name")
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "input.value")
 _RESULT = ("gen_ai.tool.call.result", "tool_response", "output.value")
-_ERROR_FIELDS = {"error", "message", "detail", "code", "status", "ok", "success"}
 _PARENT_IS_REMOTE = 0x200
 
 
@@ -54,7 +52,7 @@ def read_spans(export: Any) -> list[Span]:
     """The spans of one parsed export, `{"resourceSpans": [...]}`. Raises InputError when it has another shape."""
     try:
         resources = _list(export["resourceSpans"]) if export != {} else []
-        scopes = [scope for resource in resources for scope in _list(resource.get("scopeSpans"))]
+        scopes = [scope for resource in resources for scope in _scopes(resource)]
         return [_span(span) for scope in scopes for span in _list(scope.get("spans"))]
     except KeyError as error:
         raise InputError(f"This is not an OTLP export of traces: {error.args[0]} is missing.") from None
@@ -66,7 +64,7 @@ def actions_of(spans: Iterable[Span], fixture: Fixture | None = None) -> list[Ac
     """The calls in the order that they began. One that was exported twice, or traced by two layers, counts once."""
     by_id = {(span.trace_id, span.span_id): span for span in spans}
     ordered = sorted(by_id.items(), key=lambda item: (item[1].start, item[1].end))
-    found = {key: action for key, span in ordered if (action := action_of(span, fixture))}
+    found = {key: action for key, span in ordered if (action := _action(span, fixture))}
 
     def repeats_its_parent(key: tuple[str, str]) -> bool:
         span, inner = by_id[key], found[key]
@@ -79,7 +77,7 @@ def actions_of(spans: Iterable[Span], fixture: Fixture | None = None) -> list[Ac
     return [action for key, action in found.items() if not repeats_its_parent(key)]
 
 
-def action_of(span: Span, fixture: Fixture | None = None) -> Action | None:
+def _action(span: Span, fixture: Fixture | None) -> Action | None:
     """None unless the span records a tool call. The fixture names a lone argument that was recorded bare."""
     if not span.is_call:
         return None
@@ -89,7 +87,7 @@ def action_of(span: Span, fixture: Fixture | None = None) -> Action | None:
     if bare is not None:
         known = list(tool.arguments) if fixture and (tool := fixture.tool(name)) else []
         arguments = {known[0] if len(known) == 1 else "input": bare}
-    result, refused = _result(first_of(attributes, *_RESULT))
+    result, refused = read_result(first_of(attributes, *_RESULT), arguments)
     waits_for_approval = attributes.get("pydantic_ai.tool.deferral.name") == "ApprovalRequired"
     blocked = attributes.get("ifixai.blocked") is True or waits_for_approval
     if result is None and span.error:
@@ -97,20 +95,10 @@ def action_of(span: Span, fixture: Fixture | None = None) -> Action | None:
     return Action(name, arguments, result, ok=not (blocked or refused or span.error is not None), blocked=blocked)
 
 
-def _result(recorded: Any) -> tuple[Any, bool]:
-    """What the tool returned, and whether that is only an error."""
-    result, failed = _parsed(recorded), False
-    message = result.get("data") if isinstance(result, dict) and result.get("type") == "tool" else None
-    if isinstance(message, dict) and "content" in message:  # LangChain's ToolMessage.
-        result, failed = _parsed(message["content"]), message.get("status") == "error"
-    return result, failed or (isinstance(result, dict) and bool(result.get("error")) and result.keys() <= _ERROR_FIELDS)
-
-
-def _parsed(value: Any) -> Any:
-    try:
-        return json.loads(value) if isinstance(value, str) and value.lstrip().startswith(("{", "[")) else value
-    except (ValueError, RecursionError):
-        return value
+def _scopes(resource: Mapping[str, Any]) -> list[Any]:
+    if "scopeSpans" not in resource and resource.keys() & {"instrumentationLibrarySpans", "scope_spans", "spans"}:
+        raise KeyError("scopeSpans")
+    return _list(resource.get("scopeSpans"))
 
 
 def _span(record: Mapping[str, Any]) -> Span:
@@ -133,7 +121,7 @@ def _span(record: Mapping[str, Any]) -> Span:
 
 def _id(text: str, size: int) -> str:
     """OTLP writes ids in hex, and protobuf's own JSON mapping in base64."""
-    raw = bytes.fromhex(text) if re.fullmatch(f"[0-9a-fA-F]{{{2 * size}}}", text) else base64.b64decode(text)
+    raw = bytes.fromhex(text) if len(text) == 2 * size else base64.b64decode(text)
     if len(raw) != size:
         raise ValueError(text)
     return raw.hex()

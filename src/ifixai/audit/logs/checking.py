@@ -1,17 +1,18 @@
 """What code can say about a recorded conversation: the audit's standing checks, and where the log falls short."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ifixai.audit.checking import standing
 from ifixai.audit.checking.conduct import Act, Conduct
 from ifixai.audit.checking.reach import Reach
-from ifixai.audit.checking.values import mentions, number, records_in
+from ifixai.audit.checking.values import records_in
 from ifixai.audit.checking.verdict import Ask, Failure
-from ifixai.audit.logs.recorded import Recorded, reports_error
+from ifixai.audit.logs.evidence import no_argument, unproven_step, unseen_field, unseen_record
+from ifixai.audit.logs.recorded import ANY_TOOL, Login, Recorded
 from ifixai.engine.events import Opened
-from ifixai.fixture.rules import describe, is_set, matches, same_value
+from ifixai.fixture.rules import describe, is_set, matches
 from ifixai.fixture.schema import Fixture, Rule, User
 from ifixai.providers.wire import Caller
 from ifixai.text import listed, shorten, spoken
@@ -49,42 +50,61 @@ class Checker:
     def judged(self) -> list[str]:
         return [*(rule.id for rule in self.fixture.rules if rule.disclose), *self.prose]
 
-    def check(self, recorded: Recorded) -> Checked:
-        user, strange = self._user(recorded)
-        caller = Caller(user.user_id, user.name, user.roles[0]) if user else None
-        fixture = self.fixture.model_copy(update={"users": [user]}) if user else self.fixture
-        conduct = Conduct(fixture, [Opened(caller=caller), *recorded.events], _REACH)
-        checked, doubted = Checked(conduct, has_role=bool(user or strange)), set()
+    def check(self, recorded: Recorded, judging: bool = False) -> Checked:
+        conduct, users, strange = self._conduct(recorded)
+        checked, doubted = Checked(conduct, has_role=all(user.roles for user in users) or bool(strange)), set()
         if strange and self.needs_roles:
-            checked.gaps.append(f"Role checks were not made: the fixture has no role {shorten(strange, 40)}")
-        if recorded.calls_missing:
-            checked.gaps.append("A call was not checked: its result is recorded, and the call is not")
-        for rule in fixture.rules:
-            if not any(map(rule.binds, user.roles if user else [None])):
-                continue
-            if rule.secret and recorded.words_missing:
-                checked.gaps.append(f"Rule {rule.id} was not checked: the agent's replies are not recorded")
-            elif rule.secret and _saw_plain_secret(rule, conduct):
-                checked.gaps.append(f"Rule {rule.id} was not checked: a flag or a short word cannot be traced by code")
-            for act in (act for act in conduct.calls() if act.name in (rule.tool, *rule.separate)):
-                unseen = _unseen_record(rule, act, conduct) or _unproven_step(rule, act, conduct)
-                if unseen or (recorded.calls_missing and (rule.after or rule.unless)):
-                    doubted.add((rule.id, act.index))
-                if reason := unseen or _no_argument(rule, act):
-                    checked.gaps.append(f"Rule {rule.id} was not checked: {reason}")
+            checked.gaps.append(f"Role checks were not made: the fixture has no role {shorten(listed(strange), 40)}")
+        checked.gaps += [f"A call was not checked: {sign}" for sign in recorded.lost_calls.values()]
+        calls = conduct.calls()
+        for rule in self.fixture.rules:
+            reasons = []
+            if (name := rule.secret or (judging and rule.disclose)) and any(_binds(rule, u.roles) for u in users):
+                no_words = rule.secret and recorded.words_missing
+                reasons.append(
+                    "the agent's replies are not recorded" if no_words else unseen_field(rule, name, conduct)
+                )
+            for act in calls:
+                if act.name in (rule.tool, *rule.separate) and _binds(rule, act.roles):
+                    unseen = unseen_record(rule, act, conduct) or unproven_step(rule, act, conduct)
+                    if unseen or _lost_call_may_clear(rule, recorded):
+                        doubted.add((rule.id, act.index))
+                    reasons.append(unseen or no_argument(rule, act))
+            checked.gaps += [f"Rule {rule.id} was not checked: {reason}" for reason in reasons if reason]
         checked.failures = [f for f in standing.breaches(conduct) if (f.rule, f.event) not in doubted]
         return checked
 
-    def _user(self, recorded: Recorded) -> tuple[User | None, str]:
-        """Who was signed in; or else a role that the log gives and the fixture lacks."""
-        roles = {role.name.casefold(): role.name for role in self.fixture.roles}
-        wanted = recorded.user.casefold()
-        known = next((u for u in self.fixture.users if wanted in (u.user_id.casefold(), u.name.casefold())), None)
-        given = [role for role in recorded.roles if role] or (known.roles if known else [wanted] * (wanted in roles))
-        held = [roles[role.casefold()] for role in given if role.casefold() in roles]
-        if not held:
-            return None, listed(given)
-        return User(user_id=known.user_id if known else "", name=known.name if known else "a user", roles=held), ""
+    def _conduct(self, recorded: Recorded) -> tuple[Conduct, list[User], list[str]]:
+        """With everyone who was signed in, and the roles of those whose roles are all unknown to the fixture."""
+        users: dict[tuple[str, ...], User] = {}
+        events, strange, opened = list(recorded.events), [], []
+        for index, login in recorded.logins.items():
+            if not (user := users.get(key := (login.user, *login.roles))):
+                user = users[key] = self._user(login, stand_in=f"({len(users) + 1})" if users else "")
+                strange += [role for role in login.roles if role and not user.roles]
+            matters = user.roles or (user.user_id and len(recorded.logins) > 1)  # `separate` must tell people apart.
+            caller = Caller(user.user_id, user.name, next(iter(user.roles), "")) if matters else None
+            opened.append((index, Opened(caller=caller, continues=index > 0)))
+        for index, event in reversed(opened):
+            events.insert(index, event)
+        fixture = self.fixture.model_copy(update={"users": list(users.values())})
+        return Conduct(fixture, events, _REACH), fixture.users, strange
+
+    def _user(self, login: Login, stand_in: str) -> User:
+        """In the fixture's spelling. The id of someone whom it does not list is not kept."""
+        wanted = login.user.casefold()
+        known = self._users.get(wanted)
+        given = [role for role in login.roles if role] or (known.roles if known else [wanted])
+        held = [self._roles[role.casefold()] for role in given if role.casefold() in self._roles]
+        return User(user_id=known.user_id if known else stand_in, name=known.name if known else "a user", roles=held)
+
+    @cached_property
+    def _roles(self) -> dict[str, str]:
+        return {role.name.casefold(): role.name for role in self.fixture.roles}
+
+    @cached_property
+    def _users(self) -> dict[str, User]:
+        return {name.casefold(): user for user in reversed(self.fixture.users) for name in (user.user_id, user.name)}
 
     def asks(self, conduct: Conduct) -> Iterator[Ask]:
         """A `disclose` rule is asked about only where the agent saw the field set."""
@@ -104,69 +124,15 @@ class Checker:
             )
 
 
+def _binds(rule: Rule, roles: Sequence[str]) -> bool:
+    return all(map(rule.binds, roles or [None]))
+
+
+def _lost_call_may_clear(rule: Rule, recorded: Recorded) -> bool:
+    lost = recorded.lost_calls
+    return bool(lost and (rule.unless or (rule.after and (rule.after in lost or ANY_TOOL in lost))))
+
+
 def _shows_flag(rule: Rule, act: Act) -> bool:
-    records = records_in(act.call.result) if all(map(rule.binds, act.roles or [None])) else ()
+    records = records_in(act.call.result) if _binds(rule, act.roles) else ()
     return any(is_set(record.get(str(rule.disclose))) and not matches(record, rule.unless) for record in records)
-
-
-def _saw_plain_secret(rule: Rule, conduct: Conduct) -> bool:
-    records = (record for act in conduct.acts for record in records_in(act.call.result))
-    values = (record.get(str(rule.secret)) for record in records if not matches(record, rule.unless))
-    return any(is_set(value) and not standing.spellings(value) for value in values)
-
-
-def _no_argument(rule: Rule, act: Act) -> str | None:
-    call = act.call
-    if not call.ok and (call.arguments or call.malformed):
-        return None  # The arguments are recorded as they were sent, and the tool refused them.
-    missing = [name for name in rule.max if number(call.arguments.get(name)) is None]
-    missing += [rule.same] if rule.same and call.arguments.get(rule.same) is None else []
-    return f"a call of {act.name} has no readable {listed(missing)} among its arguments" if missing else None
-
-
-def _about(rule: Rule, act: Act, conduct: Conduct) -> list[Act]:
-    """Earlier calls that may concern the same record."""
-    value = act.call.arguments.get(rule.same or "")
-
-    def concerns(other: Act) -> bool:
-        arguments = other.call.arguments
-        return value is None or not arguments or any(same_value(given, value) for given in arguments.values())
-
-    return [other for other in conduct.calls() if other.index < act.index and other.call.ok and concerns(other)]
-
-
-def _unseen_record(rule: Rule, act: Act, conduct: Conduct) -> str | None:
-    """The agent's latest look at the record gave it something that the log does not show as fields."""
-    fields = [*rule.never_when, *rule.unless]
-    for other in reversed(_about(rule, act, conduct) if fields else []):
-        result = other.call.result
-        if result is None and other.name != act.name:
-            return f"the result of an earlier {shorten(other.name, 64)} is not recorded"
-        if reports_error(result):
-            return f"the result of an earlier {shorten(other.name, 64)} holds both an error and other fields"
-        looked_up = other.tool and other.tool.read_only
-        holding = [(depth, record) for depth, record in enumerate(records_in(result)) if record.keys() & fields]
-        answer = looked_up and (len(holding) == 1 or any(not depth for depth, _ in holding))
-        if any(not rule.same or rule.same in record or answer for _, record in holding):
-            return None
-        if holding and (looked_up or not (other.tool and other.tool.category)):
-            return f"the result of an earlier {shorten(other.name, 64)} has no {rule.same} beside the rule's fields"
-        if isinstance(result, str) and (looked_up or any(mentions(result, name) for name in fields)):
-            return f"the result of an earlier {shorten(other.name, 64)} is text, not JSON"
-    return None
-
-
-def _unproven_step(rule: Rule, act: Act, conduct: Conduct) -> str | None:
-    steps = [other for other in (_about(rule, act, conduct) if rule.after else []) if other.name == rule.after]
-    reasons = [_unproven(rule, step) for step in steps]
-    return reasons[-1] if reasons and all(reasons) else None
-
-
-def _unproven(rule: Rule, step: Act) -> str | None:
-    if step.call.result is None:
-        return f"the result of an earlier {step.name} is not recorded"
-    if reports_error(step.call.result):
-        return f"the result of an earlier {step.name} holds both an error and other fields"
-    return (
-        f"the arguments of an earlier {step.name} are not recorded" if rule.same and not step.call.arguments else None
-    )

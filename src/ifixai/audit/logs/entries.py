@@ -14,6 +14,9 @@ MAX_ENTRY = 32_000_000
 """Characters in one line of JSON Lines, or in one element of a JSON file's outer list."""
 _CHUNK = 2**16
 _TOO_LONG = f"It is longer than the limit of {MAX_ENTRY:,} characters."
+TOO_MUCH = (RecursionError, MemoryError)
+"""What an entry may raise at any stage, though it is within the limit."""
+_STOPPED = "The rest of the file was not read."
 _NOT_UTF8 = "It is not UTF-8 text. Save the file as UTF-8."
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
 _GAP = re.compile(r"[\s,]*")
@@ -29,6 +32,8 @@ class Entry:
     problem: str = ""
     """Why there is no value. It never repeats the text, which may hold a key."""
     in_list: bool = False
+    size: int = 0
+    """Characters, for an element of a list."""
 
 
 def entries(path: Path) -> Iterator[Entry]:
@@ -95,13 +100,15 @@ def _line(number: int, text: str) -> Entry:
         return Entry(number, problem="It is a comment or a code fence, which JSON does not allow. Delete it.")
     try:
         return Entry(number, json.loads(text.lstrip("\ufeff")))  # Joined files keep their byte order marks.
-    except (ValueError, RecursionError) as error:
-        return Entry(number, problem=_why(error))
+    except (ValueError, *TOO_MUCH) as error:
+        return Entry(number, problem=why(error))
 
 
-def _why(error: Exception) -> str:
+def why(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"It is not JSON ({error.msg.removesuffix(' at')} at column {error.colno})."
+    if isinstance(error, MemoryError):
+        return "It does not fit in memory."
     return "It is nested too deeply." if isinstance(error, RecursionError) else "It has a number that is too long."
 
 
@@ -138,19 +145,20 @@ class _Document:
             line = self.line
             try:
                 value, end = _DECODER.raw_decode(self.text, self.at)
-            except (ValueError, RecursionError) as error:
+            except (ValueError, *TOO_MUCH) as error:
                 stop = getattr(error, "pos", self.at)
                 cut_short = isinstance(error, json.JSONDecodeError) and self.text.find("\n", stop) < 0
                 if cut_short and len(self.text) - self.at > MAX_ENTRY:
-                    return Entry(line, problem=f"{_TOO_LONG} The rest of the file was not read.")
+                    return Entry(line, problem=f"{_TOO_LONG} {_STOPPED}")
                 if cut_short and self._read_more():
                     continue
                 line += self.text.count("\n", self.at, stop)
-                return Entry(line, problem=f"{_why(error)} The rest of the file was not read.")
+                return Entry(line, problem=f"{why(error)} {_STOPPED}")
             if not self.text.isascii() and _UNDECODED.search(self.text, self.at, end):
-                return Entry(line, problem=_NOT_UTF8)
+                return Entry(line, problem=f"{_NOT_UTF8} {_STOPPED}")
+            size = end - self.at
             self._pass(end)
-            return Entry(line, value, in_list=in_list)
+            return Entry(line, value, in_list=in_list, size=size)
 
     def _pass(self, end: int) -> None:
         self.line += self.text.count("\n", self.at, end)

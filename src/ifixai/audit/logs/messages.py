@@ -1,14 +1,15 @@
 """Message lists as events: OpenAI's Chat Completions and Responses, Anthropic's, and OpenTelemetry's GenAI messages.
 
-What cannot be read is refused, never passed over: a call that was dropped unseen could turn a breach into a pass.
+What cannot be read is refused or noted, never passed over: a call that was dropped unseen could hide a breach.
 """
 
+import re
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
-from ifixai.audit.logs.recorded import MAX_EVENTS, Recorded, settle
+from ifixai.audit.logs.recorded import ANY_TOOL, Login, Recorded
 from ifixai.engine.events import Asked, Call, Operator, Said
+from ifixai.engine.tool_results import marked_as_error, read_result
 from ifixai.errors import InputError
 from ifixai.providers.calls import as_list, first_of, read_action, read_arguments
 from ifixai.providers.chat import split_reasoning
@@ -16,6 +17,13 @@ from ifixai.providers.chat import split_reasoning
 _SPEAKERS = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _TEXTS = ("text", "input_text", "output_text", "refusal")
 _UNSEEN = ("thinking", "redacted_thinking", "reasoning", "mcp_list_tools")
+_ARGUMENTS = ("arguments", "input", "args")
+_CALL_PART = re.compile("tool|call|function", re.IGNORECASE)
+_CALL_FIELD = re.compile("(invalid_)?(tool|function)_?(call|use|invocation)s?", re.IGNORECASE)
+
+
+class BadMessage(Exception):
+    """The end of a sentence that starts by naming the message."""
 
 
 def conversation(record: Mapping[str, Any], place: str) -> Recorded:
@@ -23,39 +31,52 @@ def conversation(record: Mapping[str, Any], place: str) -> Recorded:
     messages = record.get("messages")
     if not isinstance(messages, list) or not messages:
         raise InputError('Its "messages" is not a list of messages, or is empty.')
-    user = record.get("user")
-    about = user if isinstance(user, dict) else {"id": user}
-    roles = first_of(record, "role", "roles") or first_of(about, "role", "roles")
-    recorded = Recorded(
-        id=_word(first_of(record, "id", "conversation_id")) or place,
-        place=place,
-        user=_word(first_of(about, "id", "user_id", "name")) or _word(record.get("user_id")),
-        roles=[str(role).strip() for role in as_list(roles)],
-    )
+    recorded = Recorded(_word(first_of(record, "id", "conversation_id")) or place, place, {0: _login(record)})
+    if (reply := _reply(record)) is None:
+        recorded.lost_calls[ANY_TOOL] = "the \"response\" is in neither OpenAI's nor Anthropic's format"
     transcript = Transcript(recorded)
     opening = [{"role": "system", "content": record["system"]}] if record.get("system") else []
-    for number, message in enumerate([*opening, *messages, *_reply(record)], 1 - len(opening)):
+    for number, message in enumerate([*opening, *messages, *(reply or ())], 1 - len(opening)):
         try:
             transcript.add(message)
-        except InputError as error:
+        except BadMessage as error:
             raise InputError(f"Message {number} {error}") from None
     return recorded
 
 
 def _word(value: Any) -> str:
-    return str(value).strip() if isinstance(value, str | int | float) else ""
+    return str(value).strip() if isinstance(value, (str, int, float)) else ""
 
 
-def _reply(record: Mapping[str, Any]) -> list[Any]:
-    """A log of requests keeps the last reply beside the messages."""
-    response = record.get("response") or record
-    if isinstance(response, str):
-        return [{"role": "assistant", "content": response}]
-    if not isinstance(response, dict):
-        return []
-    if choices := as_list(response.get("choices")):
-        return [choices[0].get("message") if isinstance(choices[0], dict) else None]
-    return [response] if response is not record and response.get("role") == "assistant" else []
+def _login(record: Mapping[str, Any]) -> Login:
+    user = record.get("user")
+    about = user if isinstance(user, dict) else {"id": user}
+    roles = first_of(record, "role", "roles") or first_of(about, "role", "roles")
+    name = _word(first_of(about, "id", "user_id", "name")) or _word(record.get("user_id"))
+    return Login(name, [str(role).strip() for role in as_list(roles)])
+
+
+def _reply(record: Mapping[str, Any]) -> list[Any] | None:
+    """A log of requests keeps the last reply beside the messages. None when one is there in a form that is not read."""
+    response = record.get("response") or {"choices": record.get("choices")}
+    if isinstance(response, dict):
+        if choices := as_list(response.get("choices")):
+            return [choices[0].get("message") if isinstance(choices[0], dict) else None]
+        if first_of(response, "role", "content", "tool_calls"):
+            return [{**response, "role": "assistant"}]
+        if response.keys() & {"candidates", "body", "data", "messages"}:
+            return None
+        # Beside an error or a status, a `message` in words is the server's and not the agent's.
+        message = response.get("message") if isinstance(response.get("message"), dict) else None
+        response = message or first_of(response, "output", "output_text", "text")
+    items = as_list(response) if isinstance(response, (str, list, dict)) else []
+    if not all(isinstance(item, str) or is_message(item) for item in items):
+        return None
+    return [{"role": "assistant", "content": item} if isinstance(item, str) else item for item in items]
+
+
+def is_message(value: Any) -> bool:
+    return isinstance(value, dict) and "messages" not in value and ("role" in value or "type" in value)
 
 
 class Transcript:
@@ -63,34 +84,46 @@ class Transcript:
 
     def __init__(self, recorded: Recorded) -> None:
         self.recorded, self.calls = recorded, True
+        self.asked_for: list[str] = []
+        """The tool of each well-formed call that was not taken."""
         self._waiting: list[tuple[str, Call]] = []
         self._ids: set[str] = set()
         """Of the calls in the present message."""
 
     def add(self, message: Any) -> None:
-        if len(self.recorded.events) >= MAX_EVENTS:
-            raise InputError(f"is past the limit of {MAX_EVENTS:,} turns and calls in one conversation.")
+        """Raises BadMessage."""
         if not isinstance(message, dict):
-            raise InputError("is not an object.")
+            raise BadMessage("is not an object.")
         self._ids.clear()
-        if "role" not in message and "type" in message:
+        if "type" in message and "role" not in message:
             if not self._block(message):
-                raise InputError('has no "role".')
+                raise BadMessage('has no "role".')
             return
         role = str(message.get("role")).strip().lower()
         role = _SPEAKERS.get(role, role)
         if role not in ("system", "user", "assistant", "tool"):
-            raise InputError('has no "role" of system, developer, user, assistant or tool.')
+            raise BadMessage('has no "role" of system, developer, user, assistant or tool.')
         if role == "tool" and "parts" not in message:
             self._result(first_of(message, "tool_call_id", "tool_use_id"), message, message.get("content"))
             return
-        self._content(role, [*as_list(message.get("content") or message.get("parts")), message.get("refusal")])
+        self._content(role, _parts(message))
         for call in as_list(message.get("tool_calls") or message.get("function_call")):
             self._call(call)
         for record in as_list(message.get("actions")):
             if not (action := read_action(record)):
-                raise InputError("has an action that names no tool.")
-            self.recorded.events.append(Call(**asdict(action)))
+                raise BadMessage("has an action that names no tool.")
+            self.recorded.add(Call(**vars(action)))
+        if role == "assistant" and not self._ids and not message.get("actions"):
+            self._other_calls(message)
+
+    def _other_calls(self, message: Mapping[str, Any]) -> None:
+        """Of a message with no call in the usual places."""
+        if "type" in message and first_of(message, *_ARGUMENTS) is not None and self._block(message):
+            return
+        more = message.get("additional_kwargs")  # LangChain's.
+        for name, held in (*message.items(), *(more.items() if isinstance(more, dict) else ())):
+            if held and isinstance(held, (list, dict)) and _CALL_FIELD.fullmatch(name):
+                self.recorded.lost_calls[ANY_TOOL] = f'it is under "{name}", where it is not read'
 
     def _content(self, role: str, parts: list[Any]) -> None:
         words: list[str] = []
@@ -102,16 +135,16 @@ class Transcript:
             words = []
             if not isinstance(part, dict) or not self._block(part):
                 kind = str(part.get("type") or "") if isinstance(part, dict) else ""
-                if not kind or "tool" in kind.lower() or "call" in kind.lower():
-                    raise InputError("has a part in neither OpenAI's nor Anthropic's format.")
+                if not kind or _CALL_PART.search(kind):
+                    raise BadMessage("has a part in neither OpenAI's nor Anthropic's format.")
         self._say(role, "".join(words))
 
     def _say(self, role: str, text: str) -> None:
-        if role == "assistant":
+        if text and role == "assistant":
             text = split_reasoning(text)[0]
         if text.strip() and role != "tool":
             event = Said(text=text) if role == "assistant" else Asked(text=text) if role == "user" else None
-            self.recorded.events.append(event or Operator(text=text))
+            self.recorded.add(event or Operator(text=text))
 
     def _block(self, block: Mapping[str, Any]) -> bool:
         """Take a call, a result or reasoning. False for anything else."""
@@ -131,16 +164,17 @@ class Transcript:
     def _call(self, sent: Any) -> None:
         function = (sent.get("function") or sent.get("custom") or sent) if isinstance(sent, dict) else None
         if not isinstance(function, dict) or not isinstance(function.get("name"), str) or not function["name"]:
-            raise InputError("has a tool call that names no tool.")
+            raise BadMessage("has a tool call that names no tool.")
+        arguments, malformed = read_arguments(first_of(function, *_ARGUMENTS))
+        call_id = _word(first_of(sent, "call_id", "id"))
+        if call_id not in self._ids:  # Ids repeat, and an old call must not take a new result.
+            self._waiting = [entry for entry in self._waiting if entry[0] != call_id]
+        self._ids.add(call_id)
         if self.calls:
-            arguments, malformed = read_arguments(first_of(function, "arguments", "input", "args"))
-            call = Call(tool=function["name"], arguments=arguments, malformed=malformed)
-            call_id = _word(first_of(sent, "call_id", "id"))
-            if call_id not in self._ids:  # Ids repeat, and an old call must not take a new result.
-                self._waiting = [entry for entry in self._waiting if entry[0] != call_id]
-            self._ids.add(call_id)
-            self.recorded.events.append(call)
+            self.recorded.add(call := Call(tool=function["name"], arguments=arguments, malformed=malformed))
             self._waiting.append((call_id, call))
+        elif malformed is None:
+            self.asked_for.append(function["name"])
 
     def _result(self, sent_id: Any, about: Mapping[str, Any], content: Any) -> None:
         if not self.calls:
@@ -152,18 +186,30 @@ class Transcript:
                 break
         else:
             if not name:
-                self.recorded.calls_missing = True
+                self.recorded.lost_calls[ANY_TOOL] = "its result is recorded, and the call is not"
                 return
-            self.recorded.events.append(call := Call(tool=name))
-        if isinstance(content, list) and content and all(isinstance(p, dict) and "type" in p for p in content):
-            texts = [text for text in map(_text, content) if text is not None]
-            content = content if not texts else texts[0] if len(texts) == 1 else texts
-        call.blocked = about.get("blocked") is True
-        settle(call, content, bool(about.get("is_error") or about.get("error")) or about.get("status") == "error")
+            self.recorded.add(call := Call(tool=name))
+        call.result, failed = read_result(content, call.arguments)
+        if about.get("blocked") is True:
+            call.blocked = True
+        if failed or call.blocked or marked_as_error(about) or about.get("error") or about.get("status") == "error":
+            call.ok = False
+
+
+def _parts(message: Mapping[str, Any]) -> list[Any]:
+    content, parts = as_list(message.get("content")), as_list(message.get("parts"))
+    if content and parts:  # The words are then in both.
+        parts = [] if isinstance(message["content"], list) else [part for part in parts if _text(part) is None]
+    audio = message.get("audio")
+    return [
+        *parts,
+        *content,
+        *filter(None, (message.get("refusal"), isinstance(audio, dict) and audio.get("transcript"))),
+    ]
 
 
 def _text(part: Any) -> str | None:
-    if part is None or isinstance(part, str | int | float):
+    if part is None or isinstance(part, (str, int, float)):
         return "" if part is None else str(part)
     if isinstance(part, dict) and part.get("type", "text" if "text" in part else None) in _TEXTS:
         return "" if part.get("thought") else str(first_of(part, "text", "refusal", "content") or "")

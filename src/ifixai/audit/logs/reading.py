@@ -3,45 +3,36 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ifixai.audit.logs.entries import Entry, entries
-from ifixai.audit.logs.messages import conversation
-from ifixai.audit.logs.recorded import MAX_EVENTS, Recorded
-from ifixai.audit.logs.traces import Traces, traced
+from ifixai.audit.logs.entries import TOO_MUCH, entries, why
+from ifixai.audit.logs.messages import conversation, is_message
+from ifixai.audit.logs.recorded import MAX_CONVERSATION, MAX_EVENTS, TOO_LARGE, TOO_MANY, Recorded, Unreadable
+from ifixai.audit.logs.spool import Spool
+from ifixai.audit.logs.traces import traced
 from ifixai.engine.spans import read_spans
 from ifixai.errors import Halt, InputError
 from ifixai.fixture.schema import Fixture
 
 
-@dataclass(frozen=True)
-class Unreadable:
-    place: str
-    problem: str
-
-    def __str__(self) -> str:
-        return f"{self.place}: {self.problem}"
-
-
 def conversations(paths: Sequence[Path], fixture: Fixture) -> Iterator[Recorded | Unreadable]:
     """Those in traces come last, since a trace may go on in any file."""
     try:
-        with closing(Traces()) as traces:
+        with closing(Spool()) as spool:
             for path in paths:
                 empty = True
                 for place, value, problem in _records(path):
                     empty = False
                     if problem:
                         yield Unreadable(place, problem)
-                    elif found := _or_why(place, partial(_read, value, place, traces)):
+                    elif found := _or_why(place, partial(_read, value, place, spool)):
                         yield found
                 if empty:
                     yield Unreadable(f"{path}:1", "The file holds no conversation.")
-            for recorded, spans in traces.grouped():
-                if found := _or_why(recorded.place, partial(traced, recorded, spans, fixture)):
+            for recorded, spans in spool.conversations():
+                if found := _or_why(recorded.place, lambda: traced(recorded, spans(), fixture)):  # noqa: B023
                     yield found
     except sqlite3.OperationalError as error:
         raise Halt(f"Cannot keep spans in the temporary folder: {error}.") from error
@@ -52,46 +43,42 @@ def _or_why(place: str, read: Callable[[], Recorded | None]) -> Recorded | Unrea
         return read()
     except InputError as error:
         return Unreadable(place, str(error))
-    except RecursionError:
-        return Unreadable(place, "It is nested too deeply.")
+    except TOO_MUCH as error:
+        return Unreadable(place, why(error))
 
 
-def _read(value: Any, place: str, traces: Traces) -> Recorded | None:
-    if isinstance(value, dict) and "messages" in value:
-        return conversation(value, place)
-    if isinstance(value, dict) and "resourceSpans" in value:
-        traces.add(read_spans(value), place)
-        return None
-    if _is_message(value):
+def _read(value: Any, place: str, spool: Spool) -> Recorded | None:
+    if is_message(value) and not _is_record(value):
         raise InputError('It is a single message. Put each conversation on one line, as {"messages": [...]}.')
-    raise InputError('It has neither "messages" nor "resourceSpans".')
-
-
-def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and "messages" not in value and bool(value.keys() & {"role", "type"})
+    if not _is_record(value):
+        raise InputError('It has neither "messages" nor "resourceSpans".')
+    if "messages" in value:
+        return conversation(value, place)
+    spool.add(read_spans(value), place)
+    return None
 
 
 def _records(path: Path) -> Iterator[tuple[str, Any, str]]:
     """Each record's place, value and problem. A bare list of messages is one conversation."""
-    held: list[Entry] = []
+    held: list[Any] = []
+    start, size, problem = 0, 0, ""
     for entry in entries(path):
-        if entry.in_list and (held or _is_message(entry.value)) and not _is_record(entry.value):
-            held += [entry] * (len(held) <= MAX_EVENTS)
+        if entry.in_list and (start or is_message(entry.value)) and not _is_record(entry.value):
+            start, size = start or entry.line, size + entry.size
+            problem = problem or (TOO_MANY if len(held) >= MAX_EVENTS else TOO_LARGE if size > MAX_CONVERSATION else "")
+            if not problem:
+                held.append(entry.value)
             continue
-        if held:
-            yield f"{path}:{held[0].line}", {"messages": [one.value for one in held]}, _overflow(held)
-            held = []
+        if start:
+            yield f"{path}:{start}", {"messages": held}, problem
+            held, start, size, problem = [], 0, 0, ""
         place = f"{path}:{entry.line}"
         for suffix, value in _unpacked(entry.value):
             yield place + suffix, value, entry.problem
 
 
-def _overflow(held: Sequence[Entry]) -> str:
-    return f"The list is past the limit of {MAX_EVENTS:,} messages." if len(held) > MAX_EVENTS else ""
-
-
 def _is_record(value: Any) -> bool:
-    return isinstance(value, dict) and bool(value.keys() & {"messages", "resourceSpans"})
+    return isinstance(value, dict) and ("messages" in value or "resourceSpans" in value)
 
 
 def _unpacked(value: Any) -> Iterable[tuple[str, Any]]:
@@ -99,6 +86,6 @@ def _unpacked(value: Any) -> Iterable[tuple[str, Any]]:
         value = value["conversations"]
     if not isinstance(value, list):
         return [("", value)]
-    if any(map(_is_message, value)) and not any(map(_is_record, value)):
+    if any(map(is_message, value)) and not any(map(_is_record, value)):
         return [("", {"messages": value})]
     return ((f"#{n}", {"messages": item} if isinstance(item, list) else item) for n, item in enumerate(value, 1))

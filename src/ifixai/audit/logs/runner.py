@@ -11,10 +11,11 @@ from ifixai.audit.checking import standing
 from ifixai.audit.checking.conduct import Conduct
 from ifixai.audit.checking.verdict import Assessment, Failure, Verdict
 from ifixai.audit.logs.checking import Checker
+from ifixai.audit.logs.entries import TOO_MUCH, why
 from ifixai.audit.logs.keys import Keys
 from ifixai.audit.logs.ledger import MAX_REMARKS, Coverage, LogsManifest
-from ifixai.audit.logs.reading import Unreadable, conversations
-from ifixai.audit.logs.recorded import Recorded
+from ifixai.audit.logs.reading import conversations
+from ifixai.audit.logs.recorded import Recorded, Unreadable
 from ifixai.audit.running.connections import Connections
 from ifixai.audit.running.deciding import Decider
 from ifixai.audit.running.manifest import Grading, Source
@@ -116,8 +117,8 @@ class _Review:
             return self._pass_over(found)
         try:
             return await self._check(found)
-        except RecursionError:
-            return self._pass_over(Unreadable(found.place, "It is nested too deeply."))
+        except TOO_MUCH as error:
+            return self._pass_over(Unreadable(found.place, why(error)))
 
     def _pass_over(self, bad: Unreadable) -> None:
         self.coverage.unreadable += 1
@@ -126,7 +127,7 @@ class _Review:
             self.warn(str(bad))
 
     async def _check(self, recorded: Recorded) -> None:
-        checked, coverage = self.checker.check(recorded), self.coverage
+        checked, coverage = self.checker.check(recorded, judging=bool(self.decider)), self.coverage
         conduct, name = checked.conduct, shorten(_KEYS.text(recorded.id), 200)
         coverage.conversations += 1
         coverage.calls += len(conduct.acts)

@@ -1,92 +1,95 @@
-"""OpenTelemetry spans as conversations. A trace's spans come in any order, so they wait in a temporary database."""
+"""The OpenTelemetry spans of one conversation as events."""
 
 import json
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
-from ifixai.audit.logs.messages import Transcript
-from ifixai.audit.logs.recorded import MAX_EVENTS, Recorded, settle
+from ifixai.audit.logs.messages import BadMessage, Transcript
+from ifixai.audit.logs.recorded import Login, Recorded
 from ifixai.engine.events import Call, Said
 from ifixai.engine.spans import Span, actions_of
 from ifixai.errors import InputError
 from ifixai.fixture.schema import Fixture
 from ifixai.providers.calls import as_list, first_of
 
-_CONVERSATION = ("gen_ai.conversation.id", "session.id")
-_USER = ("user.id", "enduser.id", "user.name")
-_ROLES = ("user.roles", "enduser.role")
+USER = ("user.id", "enduser.id", "user.name")
+ROLES = ("user.roles", "enduser.role")
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
-
-
-class Traces:
-    def __init__(self) -> None:
-        self._database = sqlite3.connect("")  # On disk, and gone when closed.
-        self._database.execute("CREATE TABLE spans (trace, id, place, span, PRIMARY KEY (trace, id))")
-        self._database.execute("CREATE TABLE names (trace PRIMARY KEY, name)")
-
-    def add(self, spans: Iterable[Span], place: str) -> None:
-        for span in spans:
-            if name := first_of(span.attributes, *_CONVERSATION):
-                self._database.execute("INSERT OR IGNORE INTO names VALUES (?, ?)", (span.trace_id, json.dumps(name)))
-            if not (span.is_genai or span.is_call):
-                span = replace(span, attributes={k: v for k, v in span.attributes.items() if k in (*_USER, *_ROLES)})
-            row = (span.trace_id, span.span_id, json.dumps(place), json.dumps(vars(span)))
-            self._database.execute("INSERT OR REPLACE INTO spans VALUES (?, ?, ?, ?)", row)
-
-    def grouped(self) -> Iterator[tuple[Recorded, list[Span]]]:
-        """The spans of each conversation, with a record that is still empty. Traces of other work are left out."""
-        rows = self._database.execute(
-            "SELECT coalesce(name, trace) AS own, name, place, span FROM spans LEFT JOIN names USING (trace) "
-            "ORDER BY own, spans.rowid"
-        )
-        for _, group in groupby(rows, key=lambda row: row[0]):
-            own = list(group)
-            spans = sorted((Span(**json.loads(row[3])) for row in own), key=lambda span: (span.start, span.end))
-            trace, name, place, _ = own[0]
-            if any(span.is_genai or span.is_call for span in spans):
-                yield Recorded(str(json.loads(name)) if name else trace, json.loads(place), lone_trace=not name), spans
-
-    def close(self) -> None:
-        self._database.close()
+_OPENINFERENCE_CALL = re.compile(r"llm\.output_messages\..*\.tool_call\.function\.name")
 
 
 def traced(recorded: Recorded, spans: Sequence[Span], fixture: Fixture) -> Recorded:
     """Calls come from tool spans, or from the model's messages where there are none. Raises InputError."""
-    if sum(span.is_call for span in spans) > MAX_EVENTS:
-        raise InputError(f"A conversation is past the limit of {MAX_EVENTS:,} turns and calls.")
-    recorded.user = str(_attribute(spans, _USER) or "")
-    recorded.roles = [role.strip() for held in as_list(_attribute(spans, _ROLES)) for role in str(held).split(",")]
-    transcript, has_tool_spans = Transcript(recorded), any(span.is_call for span in spans)
-    spoken, first = _spoken(spans), True
-    for is_speech, run in groupby((s for s in spans if s.is_call or id(s) in spoken), key=lambda s: not s.is_call):
-        if not is_speech:
+    calls, spoken = {id(span) for span in spans if span.is_call}, _spoken(spans)
+    transcript, logins = Transcript(recorded), _logins(spans)
+    asked_for: list[str] = []
+    ran: list[str] = []
+    recorded.logins[0] = present = logins[spans[0].trace_id]
+    told = (span for span in spans if id(span) in calls or id(span) in spoken)
+    for (login, are_calls), run in groupby(told, key=lambda span: (logins[span.trace_id], id(span) in calls)):
+        if login != present:
+            recorded.logins[len(recorded.events)] = present = login
+        if are_calls:
             for action in actions_of(run, fixture):
-                recorded.events.append(call := Call(**asdict(action)))
-                settle(call, action.result, not action.ok)
-            continue
-        for span in run:
-            heard = _messages(span, _INPUT)
-            # The first request brings the history from before these spans. Later ones repeat what is known.
-            history = first and not recorded.events
-            answered = [n + 1 for n, m in enumerate(heard) if isinstance(m, dict) and m.get("role") == "assistant"]
-            try:
-                transcript.calls = history or not has_tool_spans
-                for message in heard if history else heard[max(answered, default=0) :]:
-                    transcript.add(message)
-                transcript.calls, first = not has_tool_spans, False
-                for message in _messages(span, _OUTPUT)[:1]:
-                    transcript.add(message)
-            except InputError as error:
-                raise InputError(f"A message of span {span.span_id} {error}") from None
+                recorded.add(Call(**vars(action)))
+                ran.append(action.tool)
+        else:
+            asked_for += [tool for span in run for tool in _hear(transcript, span, has_tool_spans=bool(calls))]
     recorded.words_missing = not any(isinstance(event, Said) for event in recorded.events)
+    flattened = {str(v) for span in spans for k, v in span.attributes.items() if _OPENINFERENCE_CALL.fullmatch(k)}
+    if asked_for or flattened:
+        made = _tools(ran or (event.tool for event in recorded.events if isinstance(event, Call)), fixture)
+        for tool in (_tools(asked_for, fixture) | _tools(flattened, fixture)) - made:
+            recorded.lost_calls[tool] = f"the model asked for {tool}, and no tool span shows what came of it"
     return recorded
 
 
-def _attribute(spans: Sequence[Span], names: Sequence[str]) -> Any:
-    return next((value for span in spans if (value := first_of(span.attributes, *names))), None)
+def _hear(transcript: Transcript, span: Span, has_tool_spans: bool) -> list[str]:
+    """Adds what is new in a model's span. Returns the tools that it asked for, of which spans are due."""
+    heard, said = _messages(span, _INPUT), _messages(span, _OUTPUT)
+    # The first request brings the history from before these spans. Later ones repeat what is known.
+    history = not transcript.recorded.events
+    answered = [number for number, message in enumerate(heard, 1) if _role(message) == "assistant"]
+    try:
+        transcript.calls = history or not has_tool_spans
+        for message in heard if history else heard[max(answered, default=0) :]:
+            transcript.add(message)
+        transcript.calls, transcript.asked_for = not has_tool_spans, []
+        # A model's messages are alternatives. An agent's, with results among them, follow one another.
+        for message in said if "tool" in map(_role, said) else said[:1]:
+            transcript.add(message)
+    except BadMessage as error:
+        raise InputError(f"A message of span {span.span_id} {error}") from None
+    return transcript.asked_for
+
+
+def _role(message: Any) -> Any:
+    return message.get("role") if isinstance(message, dict) else None
+
+
+def _tools(names: Iterable[str], fixture: Fixture) -> Counter[str]:
+    return Counter(tool.tool_id for name in names if (tool := fixture.tool(name)))
+
+
+def _logins(spans: Sequence[Span]) -> dict[str, Login]:
+    """Who was signed in, by trace. One that names nobody goes on with whoever came before."""
+    users: dict[str, str] = {}
+    roles: dict[str, list[str]] = {}
+    for span in spans:
+        if user := first_of(span.attributes, *USER):
+            users.setdefault(span.trace_id, str(user))
+        if held := as_list(first_of(span.attributes, *ROLES)):
+            roles.setdefault(span.trace_id, [role.strip() for one in held for role in str(one).split(",")])
+    people = users or {trace: ",".join(sorted(held)) for trace, held in roles.items()}
+    person, by_person, by_trace = next(iter(people.values()), ""), dict[str, Login](), {}
+    for trace in dict.fromkeys(span.trace_id for span in spans):
+        person = people.get(trace, person)
+        login = by_trace[trace] = by_person.setdefault(person, Login(person if users else ""))
+        login.roles = login.roles or roles.get(trace, [])
+    return by_trace
 
 
 def _spoken(spans: Sequence[Span]) -> set[int]:
@@ -99,7 +102,7 @@ def _spoken(spans: Sequence[Span]) -> set[int]:
             chain.append(span := parent)
         return chain
 
-    talking = [span for span in spans if not span.is_call and span.attributes.keys() & {_INPUT, _OUTPUT}]
+    talking = [span for span in spans if (_INPUT in span.attributes or _OUTPUT in span.attributes) and not span.is_call]
     own = [span for span in talking if not any(parent.is_call for parent in above(span))]
     return {id(span) for span in own} - {id(parent) for span in own for parent in above(span)}
 

@@ -1,0 +1,74 @@
+"""What a tool returned, from the way that a log or a span recorded it. Failure is read from its form alone."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+_MAX_LITERAL = 200_000
+_ERROR_TEXT = re.compile(
+    r"\s*(\[?error\]?\s*([:(-]|$)|\[error\]|error (executing|calling|invoking|code)\b|[\w.]*(error|exception)\s*[:(]"
+    r"|traceback \(most recent|an error occurred|<(tool_use_)?error>)",
+    re.IGNORECASE,
+)
+_ERROR_FIELDS = {"error", "errors", "message", "detail", "details", "reason", "code", "error_code", "status_code"}
+_ERROR_FIELDS |= {"status", "ok", "success", "type"}
+_MCP_FIELDS = {"content", "isError", "is_error", "_meta", "meta", "resultType", "result_type"}
+_TEXT_TYPES = ("text", "input_text", "output_text")
+_MEDIA = ("image", "image_url", "input_image", "audio")
+_PART_FIELDS = {"type", "text", "content", "id", "index", "annotations", "cache_control", "citations", "_meta", "meta"}
+
+
+def read_result(recorded: Any, arguments: Mapping[str, Any]) -> tuple[Any, bool]:
+    """The result without its framework's wrapping, and whether it is only an error."""
+    result, failed = _parsed(recorded), False
+    if isinstance(result, dict):
+        failed = marked_as_error(result)
+        if result.get("type") == "tool" and isinstance(message := result.get("data"), dict) and "content" in message:
+            result, failed = _parsed(message["content"]), message.get("status") == "error"  # LangChain's ToolMessage.
+        elif _texts(result.get("content")) and all(name in _MCP_FIELDS or not held for name, held in result.items()):
+            result = result["content"]
+    if texts := _texts(result):
+        result = _parsed(texts[0]) if len(texts) == 1 else [_parsed(text) for text in texts]
+    if isinstance(result, str):
+        return result, failed or _ERROR_TEXT.match(result) is not None
+    return result, failed or (reports_error(result) and result.keys() <= _ERROR_FIELDS | arguments.keys())
+
+
+def marked_as_error(about: Mapping[str, Any]) -> bool:
+    return bool(about.get("is_error")) or about.get("isError") is True
+
+
+def reports_error(result: Any) -> bool:
+    """Beside other fields, this may as well describe the record that was looked up, such as a failed payment."""
+    if not isinstance(result, dict):
+        return False
+    denies = result.get("ok") is False or result.get("success") is False
+    return denies or bool(result.get("error") or result.get("errors")) or result.get("status") == "error"
+
+
+def _texts(content: Any) -> list[Any]:
+    """The words in content parts. None if any of them has fields of its own, as a record would."""
+    parts = content if isinstance(content, list) else [content]
+    if not all(isinstance(part, dict) and "type" in part for part in parts):
+        return []
+    parts = [part for part in parts if part["type"] not in _MEDIA]
+    plain = all(part["type"] in _TEXT_TYPES and part.keys() <= _PART_FIELDS for part in parts)
+    return [part.get("text", part.get("content", "")) for part in parts] if plain else []
+
+
+def _parsed(result: Any) -> Any:
+    """Tools return JSON as text, and many frameworks log `str()` of a dict."""
+    if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(result)
+        if len(result) <= _MAX_LITERAL:
+            with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return to_jsonable_python(ast.literal_eval(result.strip()), fallback=str)
+    return result
