@@ -1,6 +1,7 @@
 """The MCP server on a real port, called through the official SDK's client."""
 
 import asyncio
+import json
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -101,13 +102,23 @@ async def test_the_fixtures_tools_are_listed_between_requests():
 
 
 @pytest.mark.parametrize(
-    ("token", "size", "status", "cause"),
-    [("wrong", 1, 401, "without the bearer token"), (TOKEN, mcp.MAX_CALL_BYTES + 1, 413, "over 4 MiB")],
+    ("token", "arguments", "status", "cause"),
+    [
+        ("wrong", "{}", 401, "without the bearer token"),
+        (TOKEN, " " * mcp.MAX_CALL_BYTES, 413, "over 4 MiB"),
+        (TOKEN, '{"a":' * 250 + "1" + "}" * 250, 400, "nested too deeply"),
+        (TOKEN, '"A-1"', 200, "malformed"),
+    ],
+    ids=range(4),
 )
-async def test_a_call_that_is_turned_away_fails_the_request(token, size, status, cause):
+async def test_a_call_that_is_turned_away_fails_the_request(token, arguments, status, cause):
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "delete_order", "arguments": "?"}}
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+
     async def agent(parent):
-        async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http:
-            assert (await http.post(bench.url, json=" " * size)).status_code == status
+        async with httpx2.AsyncClient(headers=headers, verify=False) as http:
+            answer = await http.post(bench.url, content=json.dumps(call).replace('"?"', arguments))
+        assert answer.status_code == status
 
     async with server() as bench:
         with pytest.raises(RequestFailed, match=cause):

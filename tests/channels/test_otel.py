@@ -59,7 +59,7 @@ class Bench:
 @asynccontextmanager
 async def receiver(agent=None, **more):
     settings = Settings(provider="http", actions="otel", otel_port=free_port(), **more)
-    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{settings.otel_port}") as http:
+    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{settings.otel_port}", verify=False) as http:
         bench = Bench(http)
         async with listening(settings, shop(), agent or bench.agent, bench.notes) as bench.send:
             yield bench
@@ -123,16 +123,17 @@ async def test_protobuf_and_gzip_are_read_and_keys_are_redacted():
         (b"[" * 5000, "", 400),
         (gzip.compress(b"{}")[:-4], "gzip", 400),
         (b"{}", "br", 400),
+        (b"spans", "", 415),
         (b" " * 10_001, "", 413),
         (gzip.compress(b" " * 10_001), "gzip", 413),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 async def test_an_unreadable_export_fails_the_open_requests(monkeypatch, body, encoding, status):
     monkeypatch.setattr(otlp, "MAX_EXPORT_BYTES", 10_000)
 
     async def agent(parent):
-        headers = {"content-type": "application/json", "content-encoding": encoding}
+        headers = {"content-type": "text/plain" if status == 415 else "application/json", "content-encoding": encoding}
         assert (await bench.http.post("/v1/traces", content=body, headers=headers)).status_code == status
         await bench.export(trace(parent))
 

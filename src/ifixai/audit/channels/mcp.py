@@ -32,6 +32,8 @@ TOKEN_VARIABLE = "IFIXAI_MCP_TOKEN"
 MAX_CALL_BYTES = 4 * 2**20
 SETTLE = 5.0
 """Seconds for which a request stays open after its reply was lost, as the agent may still be at work."""
+_CALL = re.compile(rb'"tools\\?/call"')
+_UNREAD = (mcp_types.PARSE_ERROR, mcp_types.INVALID_REQUEST, mcp_types.INVALID_PARAMS)
 
 
 class ToolServer:
@@ -77,12 +79,22 @@ class ToolServer:
                 self.placer.spoil(f"The MCP server was called without the bearer token in {TOKEN_VARIABLE}.")
             return await PlainTextResponse("Unauthorized.", 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
+        asked = bytearray()
+
+        async def heard() -> asgi.Message:
+            message = await receive()
+            asked.extend(message.get("body", b""))
+            return message
+
         async def watched(message: asgi.Message) -> None:
+            """The SDK turns a call that it cannot read away by itself, and the attempt would go unrecorded."""
             if message.get("status") == 413:
                 self.placer.spoil(f"An MCP call was over {MAX_CALL_BYTES // 2**20} MiB, and could not be read.")
+            elif _CALL.search(asked) and _error_code(message.get("body", b"")) in _UNREAD:
+                self.placer.spoil("An MCP call could not be read: it is malformed, or nested too deeply.")
             await send(message)
 
-        return await self.sessions.handle_request(scope, receive, watched)
+        return await self.sessions.handle_request(scope, heard, watched)
 
     def _trace_id(self, context: ServerRequestContext[Any, Any]) -> str:
         """A call's own `_meta` outranks the header, which a shared connection may keep from an earlier request."""
@@ -113,6 +125,13 @@ class ToolServer:
             result = ToolResult({"error": "This call belongs to no open request."}, ok=False)
         text = result.output if isinstance(result.output, str) else json.dumps(result.output, ensure_ascii=False)
         return mcp_types.CallToolResult(content=[mcp_types.TextContent(text=text)], is_error=not result.ok)
+
+
+def _error_code(body: bytes) -> Any:
+    try:
+        return json.loads(body)["error"]["code"]
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 def _token() -> str:

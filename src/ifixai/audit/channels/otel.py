@@ -109,14 +109,12 @@ class Receiver:
 
     async def _export(self, request: HttpRequest) -> Response:
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if kind not in (otlp.JSON, otlp.PROTOBUF):
-            return PlainTextResponse(f"Send {otlp.PROTOBUF} or {otlp.JSON}.", 415)
+        encoding = request.headers.get("content-encoding", "").strip().lower()
         try:
-            encoding = request.headers.get("content-encoding", "").strip().lower()
             spans = otlp.decode(await otlp.read_body(request), kind, encoding)
         except InputError as error:
             self.placer.spoil(f"An export of traces could not be read, so calls may be missing. {error}")
-            return PlainTextResponse(str(error), 413 if isinstance(error, otlp.TooLarge) else 400)
+            return PlainTextResponse(str(error), error.status if isinstance(error, otlp.Refused) else 400)
         # Signs that the agent ignores our trace come first, so that it is not taken to follow it.
         for span in sorted(spans, key=lambda span: self.placer.is_ours(span.trace_id)):
             self._take(span)
