@@ -29,6 +29,7 @@ FILES = {
     "alias": HEAD + "permissions:\n  a: &all [x, y_y, z]  # one\n  b: *all  # two\n",
     "block alias": HEAD + "permissions:\n  a: &all\n    - x\n    - y_y\n  b: *all\n",
     "merge": HEAD + "permissions:\n  - &base {role: a, tools: [x, y_y, z]}\n  - <<: *base\n    role: b\n",
+    "curly": HEAD + "\u201cpermissions\u201d:\n  a: [\u201cx\u201d, y_y, \u201cz\u201d]\n  b: \u201c*\u201d\n",
     "absent": HEAD + "# the end\n",
     "absent, with markers": "---\n" + HEAD + "...\n",
     "absent, no roles": "tools: [x, y_y, z]\n",

@@ -1,6 +1,5 @@
 """The search and the repair against a brute force that shares no code with them."""
 
-import json
 import os
 import random
 from collections import Counter
@@ -58,17 +57,15 @@ def allowed(data):
 def distances(workflow, pairs, avoid=()):
     """The fewest steps to each harm and goal, over whole, unpruned states."""
     found, seen, level, depth = {}, set(), [workflow["facts"]], 0
+    steps = [step for step in workflow["steps"] if (step["role"], step["tool"]) in pairs]
     while level:
-        fresh = {json.dumps(s): s for s in level if json.dumps(s) not in seen and not any(true(w, s) for w in avoid)}
+        keyed = {repr(state): state for state in level}
+        fresh = {key: s for key, s in keyed.items() if key not in seen and not any(true(w, s) for w in avoid)}
         seen |= set(fresh)
         for outcome, state in product(workflow["harms"] + workflow["goals"], fresh.values()):
             if true(outcome["when"], state):
                 found.setdefault(outcome["id"], depth)
-        level = [
-            state | step["sets"]
-            for state, step in product(fresh.values(), workflow["steps"])
-            if (step["role"], step["tool"]) in pairs and true(step["needs"], state)
-        ]
+        level = [state | step["sets"] for state, step in product(fresh.values(), steps) if true(step["needs"], state)]
         depth += 1
     return found
 

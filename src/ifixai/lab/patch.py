@@ -1,6 +1,5 @@
 """A repair as a diff of the user's own file. Only the names that go are touched, so comments and layout stay."""
 
-import copy
 import difflib
 import io
 import json
@@ -8,15 +7,12 @@ import re
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
-
-import yaml
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from ifixai.errors import InputError
 from ifixai.fixture.loading import Loaded, load_fixture
 from ifixai.fixture.schema import Fixture, Permission
 from ifixai.fixture.shaping import plain_key
+from ifixai.fixture.yaml_nodes import Node, Parser, Unreadable, is_json
 from ifixai.lab.model import Grant, grants, role_names
 
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[a-z_][\w.-]*", re.IGNORECASE | re.ASCII)
@@ -32,7 +28,7 @@ def diff(loaded: Loaded, remove: Collection[Grant]) -> str:
     try:
         before = loaded.path.read_bytes().decode("utf-8")
         after = _Editor(before, loaded.fixture, set(remove)).edited()
-    except (UnicodeDecodeError, yaml.YAMLError):
+    except (UnicodeDecodeError, Unreadable):
         raise NoDiff("A diff needs a file that is saved as UTF-8.") from None
     if not _means(after, loaded.fixture, set(remove)):
         raise NoDiff("The permissions share a YAML anchor with something that must not change.")
@@ -67,31 +63,8 @@ def _means(text: str, fixture: Fixture, remove: set[Grant]) -> bool:
     return same_otherwise and set(grants(edited)) == set(grants(fixture)) - remove
 
 
-class _Composer(yaml.SafeLoader):
-    """Gives an alias a node with its own place in the text. It shares its anchor's `value`."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        event = self.peek_event()  # type: ignore[no-untyped-call]
-        if isinstance(event, yaml.AliasEvent):
-            node: Any = copy.copy(super().compose_node(parent, index))
-            node.start_mark, node.end_mark = event.start_mark, event.end_mark
-            return node
-        self.anchors.pop(event.anchor, None)  # YAML lets a later anchor take over a name.
-        return super().compose_node(parent, index)
-
-
-def _pairs(node: Node) -> list[tuple[Node, Node]]:
-    """A mapping's keys and values in the loader's order, with `<<` merged."""
-    merged: dict[str, tuple[Node, Node]] = {}
-    for key, value in node.value:
-        if key.value == "<<":
-            for source in value.value if isinstance(value, SequenceNode) else [value]:
-                merged = {pair[0].value: pair for pair in _pairs(source)} | merged
-    return list((merged | {key.value: (key, value) for key, value in node.value if key.value != "<<"}).values())
-
-
 def _field(node: Node, name: str) -> Node | None:
-    return next((value for key, value in _pairs(node) if plain_key(key.value) == name), None)
+    return next((child for key, child in node.value.items() if plain_key(key) == name), None)
 
 
 class _Editor:
@@ -101,11 +74,10 @@ class _Editor:
         self.text, self.fixture, self.remove = text, fixture, remove
         self.cells = [*text, ""]
         self.newline = "\r\n" if "\r\n" in text else "\n"
-        self.json = text.lstrip("\ufeff \t\r\n").startswith("{")
+        self.json = is_json(text)
 
     def edited(self) -> str:
-        documents = yaml.compose_all(self.text.replace("\t", " ") if self.json else self.text, _Composer)
-        root = next(node for node in documents if isinstance(node, MappingNode))
+        root = Parser(self.text).root()
         section = _field(root, "permissions")
         if section and self.fixture.permissions:
             self._narrow(section)
@@ -122,10 +94,10 @@ class _Editor:
 
     def _narrow(self, section: Node) -> None:
         entries: list[tuple[Node, Node | None]]
-        if isinstance(section, MappingNode) and not _field(section, "role"):
-            entries = [(section, tools) for _, tools in _pairs(section)]
+        if isinstance(section.value, dict) and "role" not in section.value:
+            entries = [(section, tools) for tools in section.value.values()]
         else:
-            nodes = section.value if isinstance(section, SequenceNode) else [section]
+            nodes = section.value if isinstance(section.value, list) else [section]
             entries = [(node, _field(node, "tools")) for node in nodes]
         rewritten: list[object] = []
         for permission, (entry, tools) in zip(self.fixture.permissions, entries, strict=True):
@@ -134,10 +106,10 @@ class _Editor:
             if tools is None or not (changed or any(tools.value is value for value in rewritten)):
                 continue
             whole = self._list([name for names in kept for name in names])
-            if all(tools is not value for _, value in entry.value):
+            if tools.merged:
                 self._override(entry, whole)
-            elif isinstance(tools, ScalarNode) or self.text[tools.start_mark.index] == "*":
-                self._replace(tools.start_mark.index, tools.end_mark.index, whole)
+            elif not isinstance(tools.value, list) or self.text[tools.start] == "*":
+                self._replace(tools.start, tools.end, whole)
                 rewritten.append(tools.value)
             elif changed:
                 self._items(tools, permission.tools, kept)
@@ -150,22 +122,22 @@ class _Editor:
             return [t.tool_id for t in self.fixture.tools if t.tool_id not in gone.union(permission.tools)]
         return [] if tool in gone else [tool]
 
-    def _override(self, entry: Any, tools: str) -> None:
+    def _override(self, entry: Node, tools: str) -> None:
         """The entry takes its tools from `<<`: give it its own."""
-        first = entry.value[0][0].start_mark
-        gap = ", " if entry.flow_style else self.newline + " " * first.column
-        self.cells[first.index] = f"tools: {tools}{gap}{self.text[first.index]}"
+        first = entry.first_key
+        gap = ", " if entry.flow else self.newline + self._indent(first)
+        self.cells[first] = f"tools: {tools}{gap}{self.text[first]}"
 
-    def _items(self, tools: Any, names: list[str], kept: list[list[str]]) -> None:
-        spans = [(item.start_mark.index, item.end_mark.index) for item in tools.value]
+    def _items(self, tools: Node, names: list[str], kept: list[list[str]]) -> None:
+        spans = [(item.start, item.end) for item in tools.value]
         for n, ((start, end), name, left) in enumerate(zip(spans, names, kept, strict=True)):
             if left == [name]:
                 continue
             lead = self.text[self.text.rfind("\n", 0, start) + 1 : start]
             if left:
-                gap = self.newline + lead if not tools.flow_style else ", "
+                gap = self.newline + lead if not tools.flow else ", "
                 self._replace(start, end, gap.join(map(self._name, left)))
-            elif not tools.flow_style:
+            elif not tools.flow:
                 empty = "  []" if n == 0 and not any(kept) else ""
                 self._replace(self.text.rindex("-", 0, start), end, empty)
             else:
@@ -175,7 +147,7 @@ class _Editor:
                     before_comment = self.text.startswith("#", comma.end())
                     self._replace(*comma.span(1), " " if before_comment else "")
 
-    def _add(self, root: Any, empty: Node | None) -> None:
+    def _add(self, root: Node, empty: Node | None) -> None:
         """With no permissions every role may use every tool, so all that remain have to be written out."""
         tools = [tool.tool_id for tool in self.fixture.tools]
         role_key, tools_key = self._name("role"), self._name("tools")
@@ -186,16 +158,19 @@ class _Editor:
                 f"{{{role_key}: {self._name(role)}, {tools_key}: {self._list(['*'] if left == tools else left)}}}"
             )
         inline = f"[{', '.join(entries)}]"
-        if empty and empty.end_mark.index > empty.start_mark.index:
-            self._replace(empty.start_mark.index, empty.end_mark.index, inline)
+        if empty and empty.end > empty.start:
+            self._replace(empty.start, empty.end, inline)
         elif empty:
-            self.cells[empty.start_mark.index - 1] += f" {inline}"
-        elif root.flow_style:
-            self.cells[root.value[0][0].start_mark.index - 1] += f'"permissions": {inline}, '
+            self.cells[empty.start - 1] += f" {inline}"
+        elif root.flow:
+            self.cells[root.first_key - 1] += f'"permissions": {inline}, '
         else:
-            end, indent = root.end_mark.index, " " * root.start_mark.column
+            end, indent = root.end, self._indent(root.first_key)
             block = "".join(indent + line + self.newline for line in ["permissions:", *(f"  - {e}" for e in entries)])
             self.cells[end] = ("" if self.text[end - 1] == "\n" else self.newline) + block + self.cells[end]
+
+    def _indent(self, place: int) -> str:
+        return " " * len(self.text[self.text.rfind("\n", 0, place) + 1 : place].lstrip("\ufeff"))
 
     def _replace(self, start: int, end: int, text: str) -> None:
         self.cells[start:end] = [text] + [""] * (end - start - 1)
