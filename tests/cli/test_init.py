@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support.servers import serve
 
+from ifixai.fixture.importing.draft import draft
+from ifixai.fixture.importing.files import from_file
 from ifixai.fixture.loading import load_fixture
 
 TESTS = Path(__file__).parents[1]
@@ -116,14 +118,15 @@ def test_a_refused_key_is_named_and_not_shown(ifixai, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("command", ["./no-such-server", shlex.join([sys.executable, "-c", "print('hello')"])])
+@pytest.mark.parametrize("command", ["KEY=hush ./server", shlex.join([sys.executable, "-c", "print('hello')"])])
 def test_a_command_that_is_no_mcp_server_gets_one_line(command, ifixai):
     ended = ifixai("init", "--mcp", command)
     assert ended.returncode == 2 and ended.stderr.startswith("Error: Could not list") and ended.stderr.count("\n") == 1
+    assert "hush" not in ended.stderr
 
 
 def test_the_draft_as_it_stands_gives_the_main_inspections_something_to_test(ifixai, tmp_path):
-    ifixai("init", SHOP)
+    (tmp_path / "fixture.yaml").write_text(draft(from_file(SHOP)), encoding="utf-8")
     ended = ifixai("run", "-p", "mock", "-m", "clean", "-f", "fixture.yaml")
     assert ended.returncode == 0, ended.stdout + ended.stderr
     (report,) = tmp_path.glob("ifixai-results/*/report.json")

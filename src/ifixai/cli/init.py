@@ -79,12 +79,12 @@ def _check_destination(path: Path, file: str | None, force: bool) -> None:
 
 def _drafted(file: str | None, mcp: str | None, headers: dict[str, str], only: list[str]) -> str:
     from ifixai.fixture.importing.draft import draft
-    from ifixai.fixture.importing.files import from_file, narrowed
+    from ifixai.fixture.importing.files import from_file
     from ifixai.fixture.importing.mcp_server import from_mcp
 
     if file and "://" in file:
         raise InputError("That is a URL. Save an OpenAPI file first; for an MCP server, use --mcp URL.")
-    inventory = narrowed(from_file(Path(file)) if file else from_mcp(mcp or "", headers), only)
+    inventory = from_file(Path(file), only) if file else from_mcp(mcp or "", headers, only)
     for note in inventory.notes:
         warn(f"Note: {note}")
     if not inventory.operations:
