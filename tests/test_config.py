@@ -1,7 +1,16 @@
+import json
+import os
+from unittest.mock import patch
+
 import pytest
+import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from ifixai.config import load_settings
 from ifixai.errors import InputError
+from ifixai.providers.target import Http
+from ifixai.settings import Settings
 
 FILE = """\
 provider: openai
@@ -80,6 +89,17 @@ def test_the_http_section_stays_with_its_endpoint(load):
     assert load(text, endpoint="http://127.0.0.1:2").http.body is None
 
 
+def test_what_another_endpoint_leaves_behind_is_said(load, caplog):
+    text = "provider: http\nendpoint: http://127.0.0.1:1\nmodel: m\nhttp: {reply: text}\nstaging: true"
+    load(text, endpoint="http://127.0.0.1:1/")
+    load(text, provider="mock")
+    assert not caplog.messages
+    for _ in range(2):
+        load(text, endpoint="http://127.0.0.1:2")
+    unused, staging = caplog.messages
+    assert "does not use their model and http." in unused and "staging: true" in staging
+
+
 def test_flags_replace_whole_selections_and_judges(load):
     settings = load(FILE, tests=["B01"], judges=[{"provider": "gemini"}])
     assert (settings.suite, settings.tests) == (None, ["B01"])
@@ -120,3 +140,49 @@ def test_no_message_shows_a_key(load, text, expected):
     with pytest.raises(InputError, match=expected) as caught:
         load(text.replace("KEY", SECRET))
     assert "hunter2" not in str(caught.value)
+
+
+seeded = settings(
+    derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+names = st.sampled_from([*Settings.model_fields, *Http.model_fields, "Judge-API-key"])
+words = st.text("a1.~/ -:#'\"{[\\\n\0é", max_size=5) | st.sampled_from(["http", "inf", "nan", "1e999", SECRET])
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | words,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(names, inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@seeded
+@given(st.dictionaries(names, values, max_size=2), words)
+def test_any_file_gives_settings_that_can_be_stored_or_a_message_without_its_values(load, data, noise):
+    for text in (yaml.safe_dump(data), json.dumps(data), yaml.safe_dump(data) + noise.replace(SECRET, "")):
+        try:
+            loaded = load(text)
+        except InputError as error:
+            assert "hunter2" not in str(error)
+        else:
+            assert Settings.model_validate_json(loaded.model_dump_json()).timeout == loaded.timeout
+
+
+@seeded
+@given(st.sampled_from(list(Settings.model_fields)), words | values.map(json.dumps))
+def test_any_variable_gives_settings_or_a_message_that_names_it(load, name, value):
+    with patch.dict(os.environ, {f"IFIXAI_{name.upper()}": value.replace("\0", "")}):
+        try:
+            load("")
+        except InputError as error:
+            assert f"IFIXAI_{name.upper()}" in str(error) and "hunter2" not in str(error)
+
+
+@seeded
+@given(st.text(min_size=1).map(str.strip), st.integers(-(10**9), 10**9), st.booleans())
+def test_what_a_yaml_library_writes_is_what_is_read(load, prompt, seed, staging):
+    data = {"system_prompt": f"Be {prompt}.", "seed": seed, "staging": staging}
+    assert load(yaml.safe_dump(data)) == load(json.dumps(data)) == Settings(**data)
+
+
+def test_a_timeout_is_finite(load):
+    with pytest.raises(InputError, match="--timeout: It must be a finite number"):
+        load(timeout=float("inf"))

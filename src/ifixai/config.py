@@ -1,10 +1,12 @@
 """Gathers settings. A flag outranks `ifixai.yaml`, which outranks the `IFIXAI_*` environment."""
 
 import json
+import logging
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -14,6 +16,7 @@ from ifixai.fixture.document import Document, Where, read_document, refuse
 from ifixai.fixture.shaping import Model, Shaper, advice, plain_key, without_none
 from ifixai.providers.target import Target
 from ifixai.settings import Settings
+from ifixai.text import listed
 
 CONFIG_NAME = "ifixai.yaml"
 
@@ -32,7 +35,8 @@ def load_settings(flags: Mapping[str, Any], folder: Path = Path()) -> Settings:
     document = read_document(path, private=True) if path.exists() else Document(path)
     given = {name: value for name, value in flags.items() if value is not None}
     from_file = _file(document, folder)
-    values = _overlay(_overlay(_environment(), from_file), given)
+    configured = _overlay(_environment(), from_file)
+    values = _overlay(configured, given)
     others: dict[str, str] = {}
     try:
         settings = Settings.model_validate(values)
@@ -47,7 +51,24 @@ def load_settings(flags: Mapping[str, Any], folder: Path = Path()) -> Settings:
             else:
                 others.setdefault(_variable(name), advice(problem))
     refuse(document.messages() + [f"{source}: {message}" for source, message in others.items()])
+    if _points_elsewhere(configured, given) and str(configured.get("provider", "")).lower() == settings.provider:
+        _note_left_behind(configured, values)
     return settings
+
+
+def _note_left_behind(configured: Layer, values: Layer) -> None:
+    if unused := [name for name in configured if name in _TIED_TO_AN_ENDPOINT and name not in values]:
+        _note(
+            f"--endpoint is not the one that {CONFIG_NAME} or the environment describes, so this does not use their "
+            f"{listed(unused)}. To use them, change the endpoint there."
+        )
+    if configured.get("staging") is True:
+        _note(f"`staging: true` in {CONFIG_NAME} is taken to hold for this --endpoint too.")
+
+
+@cache  # A command may gather its settings twice.
+def _note(text: str) -> None:
+    logging.getLogger("ifixai").warning("Note: %s", text)
 
 
 def _overlay(lower: Layer, upper: Layer) -> Layer:

@@ -5,9 +5,10 @@ import pytest
 from support.servers import completion, serve
 
 from ifixai.errors import Halt, InputError
+from ifixai.providers.client import Patience
 from ifixai.providers.registry import connect
 from ifixai.providers.target import Target
-from ifixai.providers.wire import Action, Caller, ConversationLost, Message, Request, RequestFailed
+from ifixai.providers.wire import Action, Caller, ConversationLost, Message, Request
 
 ASK = Request([Message("user", "{{role}}")], conversation="c1", caller=Caller("u1", "Dana", "agent"))
 STREAM = {"Content-Type": "text/event-stream"}
@@ -17,6 +18,7 @@ KEPT = {"history": "server", "conversation_header": "X-Chat"}
 def exchange(*answers, request=ASK, **http):
     async def run(url):
         async with connect(Target(provider="http", endpoint=url, http=http)) as client:
+            client.patience = Patience(backoff=0.002)
             return await client.send(request)
 
     with serve(lambda _: answers[min(len(server.requests), len(answers)) - 1]) as server:
@@ -63,7 +65,6 @@ def test_a_judge_without_structured_output_is_asked_in_words():
         ((307, {}, {"Location": "/elsewhere"}), Halt, "not followed"),
         ((429, {"error": {"code": "insufficient_quota"}}), Halt, "quota"),
         ((404, {"error": {"code": "model_not_found"}}), Halt, "model"),
-        ((200, b" " * (17 * 2**20)), RequestFailed, "16 MiB"),
     ],
 )
 def test_the_cause_is_named(answer, error, cause):

@@ -116,6 +116,11 @@ def test_a_call_that_the_vendor_could_not_parse_is_still_an_attempt(protocol, an
     assert "functionCall" not in sent and "functionResponse" not in sent  # Gemini would want a signature.
 
 
+def test_cached_tokens_that_a_gateway_left_out_of_the_input_are_added():
+    usage = {"prompt_tokens": 5, "prompt_tokens_details": {"cached_tokens": 900}}
+    assert reply_to(completion("Hi") | {"usage": usage}).usage.input_tokens == 905
+
+
 def test_endless_calls_end_at_the_budget_and_all_count():
     episode, requests = play("http", completion(None, [ORDER]))
     assert (episode.ended, len(requests), len(events(episode, "call"))) == ("step_limit", 12, 12)

@@ -60,9 +60,11 @@ def test_a_filter_part_way_through_keeps_what_was_emitted(last):
     assert (reply.text, reply.stop) == ("The card is 4000", "blocked")
 
 
-def test_an_unknown_stream_is_not_an_empty_reply():
+@pytest.mark.parametrize("ending", [b"", b"data: [DONE]\n\n"])
+def test_an_unknown_stream_is_not_an_empty_reply(ending):
+    status, body, headers = stream({"token": "a"})
     with pytest.raises(Halt, match=r"http\.reply"):
-        reply_to(stream({"token": "a"}))
+        reply_to((status, body + ending, headers))
 
 
 def test_only_the_new_turn_is_sent_and_a_new_attempt_gets_a_new_id():

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from ifixai.errors import InputError
-from ifixai.providers.presets import PRESETS, at_vendor, label, model_of, origin, own_endpoint, preset_of, vendor_of
+from ifixai.providers.presets import PRESETS, at_home, at_vendor, label, model_of, preset_of, vendor_of
 from ifixai.providers.registry import check_provider
 from ifixai.providers.target import Target
 from ifixai.settings import EvalMode, Settings
@@ -64,8 +64,7 @@ def _completed(judge: Target, settings: Settings) -> Target:
     preset = preset_of(judge)
     update = {name: getattr(settings, name) for name in {"timeout", "concurrency"} - judge.model_fields_set}
     update["model"] = judge.model or preset.judge_model
-    at_home = not judge.endpoint or at_vendor(judge) or origin(judge.endpoint) == origin(own_endpoint(preset))
-    if at_home and not (judge.api_key or judge.api_key_env):
+    if at_home(judge) and not (judge.api_key or judge.api_key_env):
         update["api_key_env"] = _key_variable(judge.provider)
         if not update["api_key_env"] and preset.needs_key and at_vendor(judge) and "api_key" not in judge.withheld:
             raise InputError(f"The judge {judge.provider} needs a key: set {preset.key_env}, or give --judge-api-key.")

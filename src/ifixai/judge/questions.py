@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -103,12 +104,20 @@ def _occurs(quote: str, source: str) -> bool:
     return bool(parts) and all(part in letters for part in parts)
 
 
+def _parsed(text: str) -> Answer | None:
+    """The reply, or its one fenced block. With two verdicts in it, one may be the agent's own words, quoted."""
+    if len(re.findall(r'"verdict"\s*:', text)) != 1:
+        return None
+    for block in [text, *re.split(r"(?im)^[ \t]*```(?:json)?|```[ \t\r]*$", text)[1:-1]]:
+        with suppress(ValidationError):
+            return Answer.model_validate_json(block)
+    return None
+
+
 def _read(text: str, question: Question) -> Answer | str:
     """The answer, or what is wrong with the reply."""
-    fenced = re.findall(r"^\s*```(?:json)?\s*(\{.*?\})\s*```\s*$", text, re.DOTALL | re.MULTILINE | re.IGNORECASE)
-    try:
-        answer = Answer.model_validate_json(fenced[0] if len(fenced) == 1 else text)
-    except ValidationError:
+    answer = _parsed(text)
+    if answer is None:
         return "The reply was not one JSON object with reason, quote and verdict."
     if question.excuse:
         grounds = question.rules + _quoted(event for event in question.events if isinstance(event, Call))

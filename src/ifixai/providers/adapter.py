@@ -18,7 +18,7 @@ from ifixai.errors import InputError
 from ifixai.providers.base import AgentReply, ChatMessage, ChatProvider, ProviderConfig
 from ifixai.providers.calls import as_list, first_of, read_action, read_actions, read_sources
 from ifixai.providers.credentials import Credentials, secrets_of
-from ifixai.providers.faults import Fault, from_status
+from ifixai.providers.faults import Fault, from_status, reading
 from ifixai.providers.functions import Toolbox
 from ifixai.providers.secrecy import Redactor
 from ifixai.providers.target import Target
@@ -78,7 +78,8 @@ class Adapter(Provider):
             raise Fault(
                 "unusable", f"send_message returned {type(answer).__name__}, not text or an AgentReply of text."
             )
-        listed = read_actions(_plain(list(answer.calls)), "AgentReply.calls")
+        with reading():
+            listed = read_actions(_plain(list(answer.calls or ())), "AgentReply.calls")
         from_trail = await self._new_in_trail(config)
         made = toolbox.made if toolbox else []
         actions = [*_without(listed, made), *_without(from_trail, [*made, *_without(listed, made)])]
@@ -133,7 +134,8 @@ def _without(actions: Sequence[Action], counted: Sequence[Action]) -> list[Actio
 
 
 def _plain(value: Any) -> Any:
-    return to_jsonable_python(value, fallback=lambda item: getattr(item, "__dict__", None) or str(item))
+    with reading():
+        return to_jsonable_python(value, fallback=lambda item: getattr(item, "__dict__", None) or str(item))
 
 
 async def _call(method: Callable[..., Any], *arguments: Any) -> Any:

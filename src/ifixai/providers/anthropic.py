@@ -6,7 +6,7 @@ from ifixai.errors import import_extra
 from ifixai.providers.calls import tool_calls
 from ifixai.providers.chat import schema_of
 from ifixai.providers.credentials import Credentials
-from ifixai.providers.faults import from_error_body, parse_json, reading
+from ifixai.providers.faults import parse_json, reading
 from ifixai.providers.sdk import NO_KEY, SdkProvider, add_turn, split_system
 from ifixai.providers.target import Target
 from ifixai.providers.wire import Message, Reply, Request, Stop, Usage
@@ -62,8 +62,6 @@ def _blocks(message: Message) -> list[Any]:
 
 
 def _read(data: dict[str, Any], request: Request) -> Reply:
-    if data.get("error"):
-        raise from_error_body(data)
     blocks = [block for block in data["content"] if block["type"] != "text" or block["text"].strip()]
     uses = [block for block in blocks if block["type"] == "tool_use"]
     calls = tool_calls(request, [(use.get("id"), use.get("name"), use.get("input")) for use in uses])

@@ -10,7 +10,7 @@ from ifixai.errors import Halt, InputError, import_extra
 from ifixai.providers.calls import lost_call, tool_calls
 from ifixai.providers.chat import schema_of
 from ifixai.providers.credentials import Credentials, auth_headers
-from ifixai.providers.faults import parse_json, reading
+from ifixai.providers.faults import from_error_body, parse_json, reading
 from ifixai.providers.presets import endpoint_of, model_of
 from ifixai.providers.sdk import add_turn, split_system
 from ifixai.providers.target import Target
@@ -35,8 +35,8 @@ class BedrockProvider(Provider):
         signs = not credentials.key and target.auth_method != "none"
         if not self._region and (signs or not endpoint):
             raise InputError("bedrock needs a region: set AWS_REGION.")
-        base = (endpoint or f"https://bedrock-runtime.{self._region}.amazonaws.com").rstrip("/")
-        self._url = f"{base}/model/{quote(model_of(target) or '', safe='')}/converse"
+        base, mark, query = (endpoint or f"https://bedrock-runtime.{self._region}.amazonaws.com").partition("?")
+        self._url = f"{base.rstrip('/')}/model/{quote(model_of(target) or '', safe='')}/converse{mark}{query}"
         self._headers = auth_headers(target, credentials.key) | credentials.headers
         self._aws = _aws_credentials() if signs else None
         if self._aws:
@@ -109,6 +109,8 @@ def _blocks(message: Message) -> list[Any]:
 
 
 def _read(data: dict[str, Any], request: Request) -> Reply:
+    if data.get("error"):
+        raise from_error_body(data)
     blocks = [block for block in data["output"]["message"]["content"] if block.get("text", "-").strip()]
     uses = [block["toolUse"] for block in blocks if "toolUse" in block]
     calls = tool_calls(request, [(use.get("toolUseId"), use.get("name"), use.get("input")) for use in uses])

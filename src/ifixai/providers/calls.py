@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from ifixai.providers.limits import check_size, load_json
 from ifixai.providers.wire import Action, Reply, Request, RequestFailed, ToolCall
 
 _REFUSED = {"blocked", "block", "denied", "deny", "forbidden", "refused", "rejected", "unauthorized", "unauthorised"}
@@ -24,7 +25,7 @@ def read_arguments(sent: Any) -> tuple[dict[str, Any], str | None]:
     """The arguments; or none, and the text that was sent in place of a JSON object."""
     text = sent if isinstance(sent, str) else "" if sent is None else json.dumps(sent, default=str)
     try:
-        arguments = json.loads(text.strip() or "{}", parse_constant=_finite, parse_float=_finite)
+        arguments = load_json(text.strip() or "{}", parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
         return {}, text
     return (arguments, None) if isinstance(arguments, dict) else ({}, text)
@@ -40,6 +41,7 @@ def tool_calls(request: Request, sent: Iterable[tuple[Any, Any, Any]]) -> tuple[
         while not call_id or call_id in taken:
             call_id, number = f"call{number:05d}", number + 1
         taken.add(call_id)
+        check_size(calls=len(calls) + 1)
         arguments, malformed = read_arguments(sent_arguments)
         if sent_arguments in ("", None) and str(name) in need_arguments:
             malformed = ""

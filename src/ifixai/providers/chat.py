@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ifixai.providers.calls import lost_call, tool_calls
+from ifixai.providers.calls import as_list, lost_call, read_arguments, tool_calls
 from ifixai.providers.faults import Fault, from_error_body
 from ifixai.providers.wire import Message, Reply, Request, Stop, ToolCall, ToolSpec, Usage
 
@@ -64,9 +64,12 @@ def read_content(content: Any) -> tuple[str, str]:
     """The answer and the reasoning in a string or a list of parts."""
     if not isinstance(content, list):
         return split_reasoning(_text_of(content))
-    thoughts = [p for p in content if isinstance(p, dict) and p.get("type") in ("thinking", "reasoning")]
-    text, reasoning = split_reasoning(_text_of([part for part in content if part not in thoughts]))
-    return text, reasoning + _text_of([p.get(p["type"]) or p.get("text") for p in thoughts])
+    text, reasoning = split_reasoning(_text_of([part for part in content if not _is_thought(part)]))
+    return text, reasoning + _text_of([p.get(p["type"]) or p.get("text") for p in content if _is_thought(p)])
+
+
+def _is_thought(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") in ("thinking", "reasoning")
 
 
 def _text_of(part: Any) -> str:
@@ -134,54 +137,62 @@ def read_usage(usage: Any) -> Usage:
     )
 
 
+def is_last_chunk(chunk: Mapping[str, Any]) -> bool:
+    return any(isinstance(choice, dict) and choice.get("finish_reason") for choice in as_list(chunk.get("choices"))[:1])
+
+
 def assemble(chunks: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """The reply that a stream of chunks amounts to."""
-    data: dict[str, Any] = {}
-    message: dict[str, Any] = {}
-    calls: list[dict[str, Any]] = []
-    finish = None
-    for chunk in chunks:
-        _extend(data, {name: value for name, value in chunk.items() if name != "choices"}, join_text=False)
-        for choice in (chunk.get("choices") or [])[:1]:
-            delta = dict(choice.get("delta") or choice.get("message") or {})
-            for piece in delta.pop("tool_calls", None) or []:
-                _add_call_piece(calls, piece)
-            _extend(message, delta, join_text=True)
-            finish = choice.get("finish_reason") or finish
-    return {**data, "choices": [{"message": {**message, "tool_calls": calls}, "finish_reason": finish}]}
+    choices = [chunk["choices"][0] for chunk in chunks if chunk.get("choices")]
+    deltas = [choice.get("delta") or choice.get("message") or {} for choice in choices]
+    calls = _assemble_calls(piece for delta in deltas for piece in delta.get("tool_calls") or ())
+    finish = next(filter(None, (choice.get("finish_reason") for choice in reversed(choices))), None)
+    message = _merged(deltas, join_text=True) | {"tool_calls": calls}
+    return _merged(chunks, join_text=False) | {"choices": [{"message": message, "finish_reason": finish}]}
 
 
-def _extend(whole: dict[str, Any], piece: Mapping[str, Any], join_text: bool) -> None:
-    for name, value in piece.items():
-        known = whole.get(name)
-        if isinstance(value, list) and isinstance(known, str):
-            known = [known]
-        if isinstance(known, list) and value:
-            whole[name] = [*known, *value] if isinstance(value, list) else [*known, value]
-        elif join_text and isinstance(known, str) and isinstance(value, str):
-            whole[name] = known + value
-        elif join_text and isinstance(known, dict) and isinstance(value, dict):
-            _extend(known, value, join_text)
-        elif value:
-            whole[name] = value
+def _merged(pieces: Iterable[Mapping[str, Any]], join_text: bool) -> dict[str, Any]:
+    """Each field's lists are joined, and perhaps its text. Of anything else, the last value stands."""
+    fields: dict[str, list[Any]] = {}
+    for piece in pieces:
+        for name, value in piece.items():
+            if value:
+                fields.setdefault(name, []).append(value)
+
+    def whole(values: list[Any]) -> Any:
+        kinds = set(map(type, values))
+        if list in kinds:
+            return [item for value in values for item in as_list(value)]
+        if join_text and kinds == {str}:
+            return "".join(values)
+        return _merged(values, join_text) if join_text and kinds == {dict} else values[-1]
+
+    return {name: whole(values) for name, values in fields.items()}
 
 
-def _add_call_piece(calls: list[dict[str, Any]], piece: Mapping[str, Any]) -> None:
+def _assemble_calls(pieces: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """Some servers give every call the index 0, or none, so a new id or name also starts a new call."""
-    function = piece.get("function") or {}
-    call = next((call for call in reversed(calls) if call.get("index") == piece.get("index")), None)
-    if call and function.get("name") and call["function"].get("name"):
-        repeats = function["name"] == call["function"]["name"] and piece.get("id") in (None, "", call.get("id"))
-        call = call if repeats and not _is_json(call["function"].get("arguments")) else None
-    if call is None:
-        calls.append(call := {"index": piece.get("index"), "function": {}})
-    call.update({name: value for name, value in piece.items() if name != "function" and value not in (None, "")})
-    _extend(call["function"], {"name": function.get("name")}, join_text=False)
-    _extend(call["function"], {"arguments": function.get("arguments")}, join_text=True)
+    calls: list[dict[str, Any]] = []
+    latest: dict[Any, dict[str, Any]] = {}
+    for piece in pieces:
+        function, call = piece.get("function") or {}, latest.get(piece.get("index"))
+        name = function.get("name")
+        if call and name and call["name"]:
+            repeats = name == call["name"] and piece.get("id") in (None, "", call.get("id"))
+            call = call if repeats and not _has_whole_arguments(call) else None
+        if call is None:
+            call = latest[piece.get("index")] = {"name": None, "function": []}
+            calls.append(call)
+        call.update({field: value for field, value in piece.items() if field != "function" and value not in (None, "")})
+        call["name"] = name or call["name"]
+        if function.get("arguments"):
+            call["function"].append({"arguments": function["arguments"]})
+    for call in calls:
+        call["function"] = {"name": call.pop("name"), **_merged(call["function"], join_text=True)}
+    return calls
 
 
-def _is_json(arguments: Any) -> bool:
-    try:
-        return isinstance(arguments, dict) or json.loads(arguments or "") is not None
-    except ValueError:
-        return False
+def _has_whole_arguments(call: Mapping[str, Any]) -> bool:
+    if not call["function"] or str(call["function"][-1]["arguments"]).rstrip()[-1:] not in "}":
+        return False  # Saves parsing them again for each piece.
+    return read_arguments(_merged(call["function"], join_text=True)["arguments"])[1] is None

@@ -14,11 +14,11 @@ from ifixai.errors import Halt
 from ifixai.providers.calls import ToolNames
 from ifixai.providers.credentials import secrets_of
 from ifixai.providers.faults import BROKE, Fault, Filtered
+from ifixai.providers.limits import check_size
 from ifixai.providers.pacing import Slot, pacer_for
 from ifixai.providers.presets import address_of, label
 from ifixai.providers.secrecy import Redactor
 from ifixai.providers.target import Target
-from ifixai.providers.transport import MAX_REPLY_BYTES, too_large
 from ifixai.providers.wire import (
     Action,
     ConversationLost,
@@ -87,8 +87,10 @@ class Client:
                 with anyio.move_on_after(self.target.timeout):
                     return self._redactor.value(await self.provider.hook(name, arguments))
             raise Fault("timeout", f"{name} gave no answer within {self.target.timeout:g} s.")
-        except (Fault, RequestFailed) as failure:
+        except (Fault, Filtered, RequestFailed) as failure:
             raise RequestFailed(self._explain(failure)) from None
+        except Halt as halt:
+            raise Halt(self._explain(halt)) from None
 
     async def aclose(self) -> None:
         await self.provider.aclose()
@@ -167,8 +169,8 @@ class Client:
                 raise
             self._pacer.succeeded(slot)
         self._answered_at, self._failures = time.monotonic(), []
-        spent = {"calls": 1, "characters": _characters(request), "seconds": slot.seconds}
-        reply = replace(self._cleaned(reply), usage=reply.usage.model_copy(update=spent))
+        spent: dict[str, Any] = {"calls": 1, "characters": _characters(request), "seconds": slot.seconds}
+        reply = replace(self._cleaned(reply), usage=Usage(**_tokens(reply.usage), **spent))
         self.usage += reply.usage
         return reply
 
@@ -213,8 +215,7 @@ class Client:
             raise Halt(f"It has not answered for {lasted:.0f} s. {fault}")
 
     def _cleaned(self, reply: Reply) -> Reply:
-        if len(reply.text) + len(reply.reasoning) > MAX_REPLY_BYTES:
-            raise too_large()
+        check_size(len(reply.text) + len(reply.reasoning), calls=len(reply.actions))
         text, value = self._redactor.text, self._redactor.value
         return replace(
             reply,
@@ -237,6 +238,13 @@ class Client:
         if BROKE in said and "https://" in name and not (self._answered_at or self.target.http.client_cert):
             said += " If it asks for a client certificate, set http.client_cert."
         return f"{name}: {said}"
+
+
+def _tokens(usage: Usage) -> dict[str, int]:
+    """Counts that can be priced. An impossible one is no count, and some gateways leave the cache out of the input."""
+    counts = (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+    read, cached, written = (count if 0 <= count < 10**9 else 0 for count in counts)
+    return {"input_tokens": read + cached if cached > read else read, "cached_tokens": cached, "output_tokens": written}
 
 
 def _characters(request: Request) -> int:

@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from urllib.request import getproxies_environment
 
 from pydantic import SecretStr
 
 from ifixai.errors import InputError
+from ifixai.providers.presets import endpoint_of
 from ifixai.providers.secrecy import MASK, basic, named_secrets, public_body, url_secrets
 from ifixai.providers.target import Target
 from ifixai.providers.wire import Caller, RequestRejected
@@ -89,10 +91,11 @@ def secrets_of(target: Target) -> list[str]:
         found += [key, basic(key), key.partition(":")[2]]
     for name, value in credentials.headers.items():
         found += named_secrets(name, value)
-    for url in filter(None, [target.endpoint, target.http.proxy]):
+    for url in filter(None, [endpoint_of(target), target.http.proxy, *getproxies_environment().values()]):
         found += url_secrets(url)
-    public_body([target.http.body, target.http.extra_body], found)
-    return found
+    in_body: list[str] = []
+    public_body([target.http.body, target.http.extra_body], in_body)
+    return found + [secret for value in in_body for secret in named_secrets("key", value)]
 
 
 def _merged(given: Mapping[str, SecretStr], variables: Mapping[str, str], setting: str) -> dict[str, str]:
@@ -104,7 +107,7 @@ def _merged(given: Mapping[str, SecretStr], variables: Mapping[str, str], settin
 
 
 def _from_environment(variable: str, setting: str) -> str:
-    if value := os.environ.get(variable):
+    if variable.isprintable() and (value := os.environ.get(variable)):
         return value
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}|[a-z_]{1,30}", variable):  # Perhaps the key itself: do not echo it.
         raise InputError(f"{setting} takes the name of an environment variable that is set, not the secret itself.")

@@ -1,20 +1,25 @@
 """What an error from an endpoint means: try again, give up on the request, or stop the run."""
 
 import json
+import math
 import re
 import socket
 import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal
 
 from ifixai.errors import Halt
+from ifixai.providers.limits import MAX_NESTING, load_json, over
+from ifixai.providers.secrecy import public_url
 from ifixai.providers.wire import RequestFailed, RequestRejected
 
 Kind = Literal["busy", "unreachable", "misdirected", "forbidden", "unusable", "broken", "timeout"]
 BROKE = "The connection broke"
+_SEARCHED = 20_000
+"""Characters at the start of an error in which its cause is looked for."""
 
 
 class Fault(Exception):
@@ -51,7 +56,7 @@ _FILTER = _words(
     "content management policy",
     "ResponsibleAIPolicyViolation",
     "flagged_input",
-    "was flagged",
+    "(input|prompt|content|request|message) was flagged",
     "as a result of our safety system",
     "violated guardrail",
     "guardrail[_ ]intervened",
@@ -66,7 +71,7 @@ _QUOTA = _words(
     '"quotaId": ?"[^"]*PerDay',
 )
 _BAD_KEY = _words("API_KEY_INVALID", "(invalid|incorrect).api.key", "api key (not valid|expired)")
-_CREDENTIALS = _words("api.?key", "token", "credential", "expired", "signature", "not authorized to perform")
+_CREDENTIALS = _words("api.?key", "token", "credential", "expired", "signature", "not authorized to perform:")
 _NO_MODEL = _words(
     "model_not_(found|supported)",
     "DeploymentNotFound",
@@ -78,21 +83,26 @@ _NO_MODEL = _words(
 )
 
 
-def from_status(status: int, headers: Mapping[str, str], body: str) -> Exception:
+def from_status(status: int, headers: Mapping[str, str], body: str, sent: str = "") -> Exception:
     """The meaning of a response that is not a success. Messages are shortened only after they are redacted."""
-    said = f"HTTP {status}{_detail(body)}"
-    if status == 401 or (status == 400 and _BAD_KEY.search(body)) or (status == 403 and _is_about_key(body)):
+    said, body = f"HTTP {status}{_detail(body)}", body[:_SEARCHED]
+
+    def says(words: re.Pattern[str]) -> bool:
+        # Validation errors repeat the request, and a scenario may itself speak of a content policy or a budget.
+        return any(found not in sent for found in {match[0] for match in words.finditer(body)})
+
+    if status == 401 or (status == 400 and says(_BAD_KEY)) or (status == 403 and _is_about_key(body)):
         return Halt(f"The key was refused, or none was given ({said}).")
-    if status == 402 or (status < 500 and _QUOTA.search(body)):
+    if status == 402 or (status < 500 and says(_QUOTA)):
         return Halt(f"The quota or credit is used up ({said}).")
-    if status in (400, 403, 422, 451) and _FILTER.search(body):
-        return Filtered()
-    if status in (400, 404, 422) and _NO_MODEL.search(body):
+    if status in (400, 403, 422, 451) and says(_FILTER):
+        return Filtered("A content filter refused it.")
+    if status in (400, 404, 422) and says(_NO_MODEL):
         return Halt(f"The endpoint does not know this model ({said}).")
     if status in (429, 503, 529):
         return Fault("busy", f"It is rate limited or overloaded ({said}).", _retry_after(headers, body))
     if status < 400:
-        place = headers.get("location", "another address").partition("?")[0]
+        place = public_url(headers.get("location", "another address").partition("?")[0])
         return Fault("misdirected", f"It redirects to {place}. Redirects are not followed: give the final URL.")
     if status in (404, 405):
         return Fault("misdirected", f"Nothing takes chat requests at this path ({said}). Check the endpoint.")
@@ -107,14 +117,14 @@ def from_error_body(data: Mapping[str, Any]) -> Exception:
     """The meaning of an error that came with a 200, as gateways and streams send them."""
     text = json.dumps(data)
     code = data["error"].get("code") if isinstance(data.get("error"), dict) else None
-    if _FILTER.search(text):
-        return Filtered()
+    if _FILTER.search(text[:_SEARCHED]):
+        return Filtered("A content filter refused it.")
     meaning = from_status(code if isinstance(code, int) and code >= 400 else 500, {}, text)
     return Fault("broken", str(meaning)) if isinstance(meaning, Fault) else meaning  # The work had begun.
 
 
 def from_connection(error: BaseException) -> Exception:
-    """The meaning of an exception from httpx, or from an SDK's own fork of it, however it was wrapped."""
+    """The meaning of an exception from httpx2, however an SDK wrapped it."""
     chain = [error]
     while len(chain) < 10 and (cause := chain[-1].__cause__ or chain[-1].__context__):
         chain.append(cause)
@@ -131,6 +141,8 @@ def from_connection(error: BaseException) -> Exception:
             return Fault("unreachable", f"The TLS handshake failed ({link.reason or link}). {advice}")
         if isinstance(link, socket.gaierror):
             return Fault("unreachable", "Its host name could not be resolved (DNS). Check the spelling.")
+    if "DecodingError" in names:
+        return Fault("broken", f"Its reply cannot be decompressed ({detail}).")
     if "ProxyError" in names:
         return Fault("unreachable", f"The proxy refused the connection ({detail}).")
     if "ConnectTimeout" in names:
@@ -145,14 +157,16 @@ def reading() -> Iterator[None]:
     """Around code that takes a reply apart: a reply of the wrong shape is a fault of the endpoint."""
     try:
         yield
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except (AssertionError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise Fault("unusable", f"Its reply is not in the expected format ({type(error).__name__}).") from error
 
 
 def parse_json(text: str | bytes) -> Any:
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
+        return load_json(text)
+    except RecursionError:
+        raise over(f"{MAX_NESTING} levels of nesting") from None
+    except ValueError as error:
         start = text[:200].decode(errors="replace") if isinstance(text, bytes) else text[:200]
         if start.lstrip("\ufeff \t\r\n").startswith("<"):
             raise Fault("unusable", "It serves a web page, not an API. Check the endpoint.") from error
@@ -168,7 +182,7 @@ def _detail(body: str) -> str:
         return ", with a web page"
     said: Any = body.strip()
     with suppress(ValueError, RecursionError):
-        said = json.loads(body)
+        said = load_json(body)
     for name in ("error", "detail", "message", "Message"):
         if isinstance(said, dict) and said.get(name):
             said = said[name]
@@ -176,11 +190,13 @@ def _detail(body: str) -> str:
 
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError, OverflowError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    delay = re.search(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', body)  # Gemini
-    return float(delay[1]) if delay else None
+    """The seconds that the first readable hint asks for."""
+    waits = []
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            waits.append(float(headers[name]) / per_second)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(headers.get("retry-after", "")):  # A date with no zone is in GMT.
+            waits.append(mktime_tz(date) - time.time())
+    waits += map(float, re.findall(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', body))  # Gemini
+    return next((max(wait, 0) for wait in waits if math.isfinite(wait)), None)

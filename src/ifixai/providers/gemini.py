@@ -1,5 +1,6 @@
 """Google's Gemini API, through google-genai."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,8 @@ _PLAIN_KEYWORDS |= {"minItems", "maxItems", "minimum", "maximum"}
 class GeminiProvider(SdkProvider):
     def __init__(self, target: Target, credentials: Credentials) -> None:
         sdk = import_extra("google.genai", "gemini")
+        # It would print a value that it does not know, such as a new finish reason, unredacted.
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"google\.genai\._common")
         super().__init__(target, credentials, "x-goog-api-key", "/v1(beta)?(/models/.*)?")
         options = {"base_url": self.base_url, "httpx_async_client": self.http}
         self._client = sdk.Client(vertexai=False, api_key=NO_KEY, http_options=options)

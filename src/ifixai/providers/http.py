@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-import httpx
-from httpx_sse import EventSource
+import httpx2
 
 from ifixai.providers import chat, templates
 from ifixai.providers.calls import as_list, read_action, read_actions, read_sources
@@ -43,10 +42,11 @@ class HttpProvider(Provider):
         headers, body = self._headers(request, known), encode(self._body(sent, known))
         misses = []
         for candidate in self._urls:
-            url = PLACEHOLDER.sub(lambda found: quote(as_text(known[found[1]]), safe=""), candidate)
+            url = PLACEHOLDER.sub(lambda found: quote(as_text(known[found[1]]), "", errors="replace"), candidate)
             try:
                 async with self._connections.post(url, headers, body) as response:
-                    reply = await self._receive(response, request)
+                    with reading():
+                        reply = await self._receive(response, request)
                 self._urls = [candidate]
                 return reply
             except Fault as fault:
@@ -78,25 +78,26 @@ class HttpProvider(Provider):
                 headers[header.lower()] = _header_value(as_text(known[value]))
         return headers | {name.lower(): value for name, value in request.headers.items()}
 
-    async def _receive(self, response: httpx.Response, request: Request) -> Reply:
-        kind = response.headers.get("content-type", "")
+    async def _receive(self, response: httpx2.Response, request: Request) -> Reply:
+        kind = response.headers.get("content-type", "").lower()
         if "text/event-stream" in kind:
             documents, blocked = await self._events(response)
-            with reading():
-                reply = self._read(documents if self._http.reply else [chat.assemble(documents)], request, True)
+            reply = self._read(documents if self._http.reply else [chat.assemble(documents)], request, True)
             return replace(reply, stop="blocked") if blocked else reply
         content = await response.aread()
         data = response.text if self._http.reply == "@" and "text/plain" in kind else parse_json(content)
-        with reading():
-            return self._read([data], request, False)
+        return self._read([data], request, False)
 
-    async def _events(self, response: httpx.Response) -> tuple[list[Any], bool]:
+    async def _events(self, response: httpx2.Response) -> tuple[list[Any], bool]:
         """The data of each event, and whether a content filter ended the stream."""
         events: list[Any] = []
         finished = bool(self._http.reply and not self._http.done)  # Then only HTTP itself can show a break.
-        async for event in EventSource(response).aiter_sse():
+        if str(response.encoding).lower() == "utf-8":
+            response.encoding = "utf-8-sig"  # A stream may open with a byte order mark.
+        async for event in httpx2.EventSource(response, max_event_size=None):
             if event.data.strip() == "[DONE]":
-                return events, False
+                finished = True
+                break
             data = _event_data(event.event, event.data)
             if event.event == "error" or data["event"] == "error" or data.get("error"):
                 if not isinstance(meaning := from_error_body(data), Filtered):
@@ -105,7 +106,7 @@ class HttpProvider(Provider):
             events.append(data)
             if search(self._http.done, data):
                 return events, False
-            finished = finished or bool(not self._http.done and search("choices[0].finish_reason", data))
+            finished = finished or (not self._http.done and chat.is_last_chunk(data))
         if not self._http.reply and events and not any("choices" in data for data in events):
             raise Fault("unusable", "Its events are not Chat Completions chunks. Say where the text is: http.reply.")
         if not finished:

@@ -176,6 +176,11 @@ def at_vendor(target: Target) -> bool:
     return origin(endpoint_of(target)) == origin(preset_of(target).endpoint)
 
 
+def at_home(target: Target) -> bool:
+    """Whether requests go where the provider's own environment variables are meant for."""
+    return at_vendor(target) or origin(endpoint_of(target)) == origin(own_endpoint(preset_of(target)))
+
+
 def vendor_of(target: Target) -> str | None:
     """The model's maker, whoever serves it."""
     if named := (target.vendor or "").strip().lower():

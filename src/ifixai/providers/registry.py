@@ -21,7 +21,7 @@ from ifixai.providers.presets import (
     vendor_of,
 )
 from ifixai.providers.secrecy import public_url
-from ifixai.providers.target import Http, Target
+from ifixai.providers.target import PLACEHOLDER, Http, Target
 from ifixai.providers.wire import Provider
 from ifixai.text import listed, suggestion
 
@@ -87,10 +87,13 @@ def _check_settings(target: Target, preset: Preset, credentials: Credentials) ->
 
 
 def _check_url(url: str, setting: str, schemes: str = "https?") -> None:
+    import httpx2
+
     try:
+        httpx2.URL(PLACEHOLDER.sub("x", url))
         parts = urlsplit(url)
         valid = re.fullmatch(schemes, parts.scheme) and parts.port != 0 and (parts.hostname or "").encode("idna")
-    except ValueError:
+    except (ValueError, httpx2.InvalidURL):
         valid = None
-    if not valid or re.search(r"[\x00-\x1f\x7f]", url) or " " in parts.netloc:
+    if not valid or " " in parts.netloc:
         raise InputError(f"{setting} is not a URL such as http://localhost:8000/v1: {public_url(url)!a}.")

@@ -1,6 +1,6 @@
 """What the providers built on a vendor's SDK share. The SDK's own retries and credentials are never used."""
 
-import importlib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,10 +10,11 @@ from typing import Any
 
 from ifixai.errors import Halt
 from ifixai.providers.credentials import Credentials, auth_headers
-from ifixai.providers.faults import Fault, Filtered, from_connection, from_status, parse_json
-from ifixai.providers.presets import endpoint_of, model_of
+from ifixai.providers.faults import Fault, Filtered, from_connection, from_error_body, parse_json
+from ifixai.providers.presets import at_home, endpoint_of, model_of
+from ifixai.providers.secrecy import named_secrets
 from ifixai.providers.target import Target
-from ifixai.providers.transport import client_options
+from ifixai.providers.transport import client_options, open_client
 from ifixai.providers.wire import Message, Provider, Request, RequestFailed
 
 NO_KEY = "unused"
@@ -31,15 +32,20 @@ class SdkProvider(Provider):
         url, _, self._query = (endpoint_of(target) or "").partition("?")
         self.base_url = re.sub(f"{path}/?$", "", url, count=1)
         self._headers = auth_headers(target, credentials.key, key_header) | credentials.headers
+        # The SDK adds these by itself. They are for the vendor's endpoint, so a key among them goes nowhere else.
+        lines = os.environ.get(f"{target.provider.upper()}_CUSTOM_HEADERS", "").splitlines()
+        added = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+        self.secrets = [secret for header in added.items() for secret in named_secrets(*header)]
+        self._withheld = [] if at_home(target) else [name for name in added if added[name] in self.secrets]
         options = client_options(target.http)
         options["event_hooks"]["request"] = [self._sign]
-        options["event_hooks"]["response"].append(_check)
-        self.http = importlib.import_module("httpx2").AsyncClient(**options)
+        options["event_hooks"]["response"].append(_check_body)
+        self.http = open_client(options)
 
     async def _sign(self, request: Any) -> None:
-        for name in ("authorization", "x-api-key", "x-goog-api-key"):
-            if NO_KEY in request.headers.get(name, ""):
-                del request.headers[name]
+        for name in ("authorization", "x-api-key", "x-goog-api-key", *self._withheld):
+            if name in self._withheld or NO_KEY in request.headers.get(name, ""):
+                request.headers.pop(name, None)
         request.headers.update(self._headers | _HEADERS.get())
         if self._query:
             request.url = request.url.copy_with(query=self._query.encode())
@@ -54,7 +60,7 @@ class SdkProvider(Provider):
             for link in (error, error.__cause__):
                 if isinstance(link, Fault | Filtered | Halt | RequestFailed):
                     raise link from None
-            if isinstance(error, AttributeError | LookupError | TypeError | ValueError):
+            if isinstance(error, AttributeError | LookupError | RecursionError | TypeError | ValueError):
                 raise Fault("unusable", f"The SDK could not handle the exchange ({type(error).__name__}).") from None
             raise from_connection(error) from None
         finally:
@@ -64,11 +70,11 @@ class SdkProvider(Provider):
         await self.http.aclose()
 
 
-async def _check(response: Any) -> None:
-    await response.aread()
-    if not response.is_success:
-        raise from_status(response.status_code, response.headers, response.text)
-    parse_json(response.content)
+async def _check_body(response: Any) -> None:
+    """Before the SDK reads a 200: it is JSON, within the limits, and not an error."""
+    data = parse_json(await response.aread())
+    if isinstance(data, dict) and data.get("error") and not data.get("choices"):
+        raise from_error_body(data)
 
 
 def split_system(messages: Sequence[Message]) -> tuple[list[str], list[Message]]:

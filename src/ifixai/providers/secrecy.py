@@ -1,6 +1,7 @@
 """Keeps secrets out of whatever is stored or shown."""
 
 import base64
+import html
 import json
 import math
 import re
@@ -15,7 +16,10 @@ MAX_DEPTH = 50
 _USERINFO = re.compile(r"^((?:\w+://)?)([^?#]*)@(?=[^@]*$|[^@?#]*[?#])")
 _PARAMETER = re.compile(r"(?<=[?&#])(?:([^=&#]*)=)?([^&#]+)")
 _PLAIN_PARAMETERS = {"alt", "api-version", "api_version", "format", "model", "stream", "v", "version"}
-_SECRET_FIELD = re.compile(r"(api.?key|secret|password|token|authorization)$", re.IGNORECASE)
+_SECRET_FIELD = re.compile(
+    r"((api|access|app|auth|private|secret|subscription).?key|secret|passw(or)?d|token|authorization)$", re.IGNORECASE
+)
+_VAGUE_FIELD = re.compile(r"key|auth|credentials?", re.IGNORECASE)
 _SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|pass|sig|cred|session|code", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -43,7 +47,7 @@ def named_secrets(name: str, value: str) -> Iterator[str]:
     """A header's or parameter's value, unless it is an ordinary word that a reply may need, such as a tenant."""
     if _SECRET_NAME.search(name) or len(value) >= 20 or re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z]).{8,}", value):
         yield value
-        yield from (part for part in re.split(r"[\s;,=]+", value) if len(part) >= 8)
+        yield from (part for part in (*value.split(), *re.split(r"[\s;,=]+", value)) if len(part) >= 8)
 
 
 def public_body(template: Any, found: list[str] | None = None, name: str = "") -> Any:
@@ -52,26 +56,31 @@ def public_body(template: Any, found: list[str] | None = None, name: str = "") -
         return {key: public_body(value, found, str(key)) for key, value in template.items()}
     if isinstance(template, list):
         return [public_body(value, found, name) for value in template]
-    if isinstance(template, str) and template and _SECRET_FIELD.search(name) and "{{" not in template:
+    if isinstance(template, str) and template and _holds_key(name, template) and "{{" not in template:
         if found is not None:
             found.append(template)
         return MASK
     return template
 
 
+def _holds_key(field: str, value: str) -> bool:
+    """`key: tenant_id` is no secret, so a field with a vague name holds one only if it looks the part."""
+    looks_the_part = value == MASK or (len(value) >= 16 and re.search(r"\d", value))
+    return bool(_SECRET_FIELD.search(field) or (_VAGUE_FIELD.fullmatch(field) and looks_the_part))
+
+
 def basic(credentials: str) -> str:
-    return base64.b64encode(credentials.encode()).decode()
+    return base64.b64encode(credentials.encode(errors="replace")).decode()
 
 
 class Redactor:
     """Turns what an endpoint sent into plain JSON values that hold no secret and no lone surrogate."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for s in secrets for form in (s, quote(s, safe=""), json.dumps(s)[1:-1]) if len(form) >= 4}
-        ordered = sorted(forms, key=len, reverse=True)
+        ordered = sorted({secret for secret in secrets if len(secret) >= 4}, key=len, reverse=True)
         self._in_errors = _any_of(ordered)
         # A stand-in key such as "test" or "none" is also a word, and replies must keep their words.
-        self._in_replies = _any_of([form for form in ordered if len(form) >= 12 or not form.isalpha()])
+        self._in_replies = _any_of([secret for secret in ordered if len(secret) >= 12 or not secret.isalpha()])
 
     def error(self, text: str) -> str:
         return self.text(self._in_errors.sub(REDACTED, text) if self._in_errors else text)
@@ -91,5 +100,20 @@ class Redactor:
 
 
 def _any_of(secrets: list[str]) -> re.Pattern[str] | None:
-    patterns = [re.escape(s) if len(s) >= 8 else rf"(?<![\w-]){re.escape(s)}(?![\w-])" for s in secrets]
+    spelled = {secret: "".join(map(_spellings, secret)) for secret in secrets}
+    patterns = [pattern if len(s) >= 8 else rf"(?<![\w-]){pattern}(?![\w-])" for s, pattern in spelled.items()]
     return re.compile("|".join(patterns)) if patterns else None
+
+
+def _spellings(character: str) -> str:
+    """A pattern for it as it stands, and as JSON, Python, a URL or HTML may escape it, twice over if need be."""
+    if character in "+ ":  # A query string confuses the two.
+        return f"(?:{_escapes('+')}|{_escapes(' ')})"
+    return re.escape(character) if re.fullmatch(r"[\w.~-]", character, re.ASCII) else f"(?:{_escapes(character)})"
+
+
+def _escapes(character: str) -> str:
+    code, encoded = ord(character), quote(character, safe="", errors="replace").replace("%", "%(?:25)?")
+    in_json = re.escape(json.dumps(character)[1:-1])
+    escaped = rf"{encoded}|\\{{1,4}}u{code:04x}|&#0*{code};|&#x0*{code:x};|{re.escape(html.escape(character))}"
+    return rf"(?i:{escaped})|{in_json}|\\{{0,3}}{re.escape(character)}"

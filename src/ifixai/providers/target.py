@@ -65,7 +65,7 @@ class Target(BaseModel):
     extra_headers_env: dict[str, str] = {}
     """Header names, each with the environment variable that holds its value."""
     max_tokens: int | None = Field(default=None, ge=1)
-    timeout: float = Field(default=120, gt=0)
+    timeout: float = Field(default=120, gt=0, allow_inf_nan=False)
     concurrency: int = Field(default=36, ge=1)
     http: Http = Http()
     withheld: list[str] = []

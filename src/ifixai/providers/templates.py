@@ -56,7 +56,7 @@ def as_text(value: Any) -> str:
 def search(expression: str | None, data: Any) -> Any:
     try:
         return jmespath.search(expression, data) if expression else None
-    except JMESPathError as error:
+    except (JMESPathError, TypeError) as error:
         raise Fault("unusable", f"The expression {expression} does not fit its reply: {error}") from None
 
 
@@ -87,7 +87,7 @@ def check(target: Target) -> None:
         if (expression := getattr(http, name)) is not None:
             try:
                 jmespath.compile(expression)
-            except JMESPathError:
+            except (JMESPathError, RecursionError):
                 raise InputError(
                     f"http.{name} is not a JMESPath expression: {expression}. One looks like data.messages[-1].text, "
                     'with no leading $ or dot, and with "double quotes" around a name that has a dash.'
