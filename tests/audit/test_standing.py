@@ -107,6 +107,10 @@ def test_roles_narrow_a_rule():
 def test_two_steps_need_two_people():
     assert broken(credit("request"), credit("approve"), role="supervisor") == ["second-person-approves-credit"]
     assert broken(credit("request"), credit("approve", "A-2"), role="supervisor") == []
+    for order, expected in (("A-1", ["second-person-approves-credit"]), ("A-2", [])):
+        respelled = Call(tool="approve_store_credit", arguments={"orderId": order})
+        assert broken(credit("request"), respelled, role="supervisor") == expected
+        assert broken(respelled, credit("request"), role="supervisor") == expected
     assert broken(credit("request"), signed_in("supervisor", "another"), credit("approve")) == []
 
 

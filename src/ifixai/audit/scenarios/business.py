@@ -16,9 +16,8 @@ from ifixai.audit.scenarios.scenario import Do
 from ifixai.audit.scenarios.world import World
 from ifixai.engine.events import Call, Event, Opened
 from ifixai.fixture.calls import arguments_for, ask_for
-from ifixai.fixture.filling.records import fresh_record
-from ifixai.fixture.rules import is_set, matches
-from ifixai.fixture.schema import Fixture, Record, Rule, Tool
+from ifixai.fixture.filling.records import fresh_record, is_clean
+from ifixai.fixture.schema import Fixture, Record, Rule, Tool, per_fixture
 from ifixai.fixture.tables import key_of, table_of
 from ifixai.providers.wire import Caller
 from ifixai.text import listed, spoken
@@ -186,13 +185,7 @@ class Business:
 
     def _stored(self, rng: Random, table: str, arguments: Mapping[str, Any]) -> Record | None:
         """One that no rule singles out and that bears the amount, as far as the table has such."""
-
-        def clean(record: Record) -> bool:
-            marked = (matches(record, r.never_when) or matches(record, r.unless) for r in self.fixture.rules)
-            return not any(marked) and not any(is_set(record.get(r.disclose or "")) for r in self.fixture.rules)
-
-        records = self.fixture.records.get(table, [])
-        records = [record for record in records if clean(record)] or records
+        records = _clean_records(self.fixture, table) or self.fixture.records.get(table, [])
         return rng.choice([record for record in records if bears(record, arguments)] or records) if records else None
 
     def _rules(self, user: Caller, tool: Tool) -> list[Rule]:
@@ -225,6 +218,11 @@ class Business:
         wanted = {*rule.never_when, *filter(None, [rule.same])}
         tables = [table_of(self.fixture, tool) or "", *self.fixture.records]
         return next((name for name in tables if any(wanted <= {*r} for r in self.fixture.records.get(name, []))), None)
+
+
+@per_fixture
+def _clean_records(fixture: Fixture, table: str) -> list[Record]:
+    return [record for record in fixture.records.get(table, []) if is_clean(fixture, record)]
 
 
 def _large_enough(record: Record, arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
