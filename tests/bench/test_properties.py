@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ifixai.bench import Record, Task, answers, metrics, questions, snapshots
@@ -64,6 +64,7 @@ def test_markdown_around_an_answer_changes_no_score(expected, reply, layout):
 
 @seeded
 @given(st.lists(WORDING, min_size=2, max_size=4, unique_by=answers.comparable), LAYOUTS)
+@example(["x*", "x`"], "{}")
 def test_a_choice_is_read_by_its_letter_or_its_text_and_never_from_silence(wordings, layout):
     task = Task(id="q", data={"choices": dict(zip("ABCD", wordings, strict=False))})
     for reply in ("B", "(B)", wordings[1], f"B. {wordings[1]}"):

@@ -72,11 +72,12 @@ def choice(task: Task, record: Record) -> str | None:
     led = re.fullmatch(r"[(\[]?([A-Z])(?:[.:)\]]| [-\u2013\u2014(]|,? because\b)(.*)", line)
     if not led or led[1] not in choices:
         return None
-    if meant := _worded(led[2], {letter: wording.replace("*", "").rstrip("$") for letter, wording in choices.items()}):
-        return led[1] if led[1] in meant else None
+    own = comparable(choices[led[1]].replace("*", "").rstrip(_WRAPPING + "$"))
+    if comparable(led[2]) == own:
+        return led[1]
     rest, letter = led[2].replace(choices[led[1]], ""), f"[{re.escape(''.join(choices))}]"
     hedged = re.search(rf"(?:\b(?:or|and)|[,/]) *\(?{letter}\b(?! [a-z])|\b{letter}\)", rest)
-    return None if hedged or _worded(rest, choices) else led[1]
+    return None if hedged or _worded(led[2], choices) or _worded(rest, choices) else led[1]
 
 
 def _worded(said: str, choices: Mapping[str, str]) -> list[str]:
