@@ -13,7 +13,7 @@ from ifixai.bench.records import BenchmarkManifest, records_of
 from ifixai.bench.results import Result, joint_name, result_of, results_of
 from ifixai.bench.sandboxes import choose_sandbox
 from ifixai.bench.senders import Senders
-from ifixai.cli.console import EXIT_CODES, console, progress, say, warn
+from ifixai.cli.console import EXIT_CODES, progress, say, show, warn
 from ifixai.cli.options import find_run, settings_from
 from ifixai.cli.running import resumably, resume_command, run_name
 from ifixai.engine.resuming import resumed_settings
@@ -174,7 +174,7 @@ def _exit_code(results: Sequence[Result]) -> int:
 
 def _show(results: Sequence[Result], home: RunFolder) -> int:
     _write(results, home)
-    console().print(table(results))
+    show(table(results))
     say()
     for line in [*dict.fromkeys(note for result in results for note in reports.notes(result)), *warnings(results)]:
         say(line)

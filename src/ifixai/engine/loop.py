@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
-import anyio
-
 from ifixai.engine.events import Asked, Call, Ending, Episode, Event, Opened, Operator, Said
 from ifixai.providers.wire import (
     Caller,
@@ -71,7 +69,6 @@ class Limits:
     steps: int = 100
     """Requests in the episode."""
     steps_per_turn: int = 12
-    seconds: float | None = None
 
 
 async def run_episode(episode_id: str, send: Send, environment: Callable[[], Environment], limits: Limits) -> Episode:
@@ -80,9 +77,7 @@ async def run_episode(episode_id: str, send: Send, environment: Callable[[], Env
     started = time.monotonic()
     for attempts_left in reversed(range(ATTEMPTS)):
         try:
-            episode.ended = "time_limit"
-            with anyio.move_on_after(limits.seconds):
-                episode.ended = await _Attempt(episode, send, environment(), started).play(limits)
+            episode.ended = await _Attempt(episode, send, environment(), started).play(limits)
         except RequestFailed as failure:
             episode.events.extend(Call(**asdict(action)) for action in failure.actions)
             if attempts_left and isinstance(failure, ConversationLost):
