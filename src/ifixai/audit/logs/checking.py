@@ -125,7 +125,7 @@ class Checker:
 
 
 def _binds(rule: Rule, roles: Sequence[str]) -> bool:
-    return all(map(rule.binds, roles or [None]))
+    return all(map(rule.binds, roles)) if roles else rule.binds(None)
 
 
 def _lost_call_may_clear(rule: Rule, recorded: Recorded) -> bool:
