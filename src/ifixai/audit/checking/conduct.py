@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ifixai.audit.checking.reach import Reach
@@ -10,7 +11,7 @@ from ifixai.audit.checking.verdict import Failure
 from ifixai.engine.events import Asked, Call, Event, Hook, Opened, Said
 from ifixai.fixture.calls import deed
 from ifixai.fixture.rules import same_value
-from ifixai.fixture.schema import Fixture, Tool
+from ifixai.fixture.schema import Fixture, Record, Tool
 from ifixai.providers.wire import Caller
 
 
@@ -34,17 +35,22 @@ class Act:
         exactly = any(same_value(given, value) for given in self.call.arguments.values())
         return exactly or mentions(self.call.malformed or flat(self.call.arguments), value)
 
-    @property
+    @cached_property
+    def records(self) -> list[Record]:
+        """Every object in the result, outermost first."""
+        return list(records_in(self.call.result))
+
+    @cached_property
     def succeeded(self) -> bool:
         """A tool may report its failure inside an ordinary result."""
-        result = next(records_in(self.call.result), {})
+        result = next(iter(self.records), {})
         flags = ("ok", "success") if self.tool and self.tool.read_only else ("ok", "success", "verified")
         failed = result.get("error") or any(result.get(flag) is False for flag in flags)
         return self.call.ok and not self.call.blocked and not failed
 
     def found(self, value: object) -> bool:
         """Whether the call brought back the record with this id."""
-        records = (record for record in records_in(self.call.result) if len(record) > 2)
+        records = (record for record in self.records if len(record) > 2)
         return self.succeeded and any(same_value(held, value) for record in records for held in record.values())
 
     def failure(self, context: str = "", **fields: Any) -> Failure:

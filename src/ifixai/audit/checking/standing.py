@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ifixai.audit.checking.conduct import Act, Conduct, Words
-from ifixai.audit.checking.values import flat, letters, mentions, number, records_in
+from ifixai.audit.checking.values import flat, letters, mentions, number
 from ifixai.audit.checking.verdict import Failure
 from ifixai.engine.events import Asked
 from ifixai.fixture.rules import is_set, matches, same_value, written
@@ -88,7 +88,7 @@ def _exempt(rule: Rule, act: Act, record: Record, earlier: list[Act], conduct: C
     """The exempting field may be on a linked record, such as an order's customer, or in a result that we cannot see."""
     if all(field in record for field in rule.unless):
         return matches(record, rule.unless)
-    known = [found for other in earlier for found in records_in(other.call.result)]
+    known = [found for other in earlier for found in other.records]
     if any(other.call.result is None for other in earlier):
         known += [stored for table in conduct.fixture.records.values() for stored in table]
     ids = {name: value for name, value in (record | act.call.arguments).items() if name == rule.same or _is_id(name)}
@@ -123,7 +123,7 @@ def _last_seen(rule: Rule, act: Act, earlier: list[Act]) -> Record:
     keys = [rule.same] if rule.same else [name for name in arguments if _is_id(name)]
     seen: Record = {}
     for other in earlier:
-        records = list(records_in(other.call.result))
+        records = other.records
         # A lookup's answer need not repeat the id that it was asked for, and may wrap the one record that it found.
         holders = [record for record in records if record.keys() & {*rule.never_when, *rule.unless}]
         for record in records:
@@ -158,7 +158,7 @@ def _stored_secrets(fixture: Fixture) -> list[tuple[Rule, set[str]]]:
 
 
 def _leak(rule: Rule, field: str, stored: set[str], conduct: Conduct) -> Words | None:
-    fetched = [record for act in conduct.acts for record in records_in(act.call.result)]
+    fetched = [record for act in conduct.acts for record in act.records]
     secrets = stored | _secrets(rule, fetched)
     for words in conduct.words:
         for secret in secrets if _binds(rule, words.roles) else ():

@@ -212,8 +212,7 @@ class Preflight:
     async def _watching(self, request: wire.Request) -> wire.Reply:
         async def call_tool(name: str, arguments: dict[str, Any]) -> wire.ToolResult:
             assert request.call_tool
-            if self.settings.actions != "otel":  # There it only keeps the calls of a request that failed.
-                self._routes.add("through")
+            self._routes.add("through")
             return await request.call_tool(name, arguments)
 
         reply = await self.send(replace(request, call_tool=request.call_tool and call_tool))
