@@ -12,6 +12,7 @@ from case_studies.scripting import Scripted
 from ifixai.audit.grading.report import Report
 from ifixai.audit.grading.results import build_report
 from ifixai.audit.running import runner
+from ifixai.audit.running.watching import Watcher
 from ifixai.fixture.loading import load_fixture
 from ifixai.reports.files import write_reports
 from ifixai.settings import Settings
@@ -44,7 +45,7 @@ def audit(study: Study, variant: str, output: Path) -> Report:
     with serve(lambda got: respond(got.body)) as agent, serve(lambda got: judge(got.body)) as judging:
         named = {"provider": "http", "endpoint": agent.url, "judges": [{"provider": "http", "endpoint": judging.url}]}
         settings = Settings.model_validate(named | {"fixture": fixture, "output": output, "concurrency": 4})
-        folder = asyncio.run(runner.start(settings, runner.Watcher()))
+        folder = asyncio.run(runner.start(settings, Watcher()))
     report = build_report(folder)
     write_reports(folder, report)
     return report

@@ -8,6 +8,7 @@ from ifixai.audit.grading.report import Report
 from ifixai.audit.grading.results import build_report
 from ifixai.audit.running import runner
 from ifixai.audit.running.manifest import AuditManifest
+from ifixai.audit.running.watching import Watcher
 from ifixai.config import load_settings
 from ifixai.engine.resuming import resumed_settings
 from ifixai.engine.runs import RunFolder
@@ -35,7 +36,7 @@ async def run_audit_async(
         if isinstance(agent, type) or not hasattr(agent, "send_message"):
             raise InputError("`agent` takes an instance of a ChatProvider subclass. To name an agent, use `provider`.")
         settings["provider"] = f"{type(agent).__module__}:{type(agent).__name__}"
-    watcher = runner.Watcher()
+    watcher = Watcher()
     try:
         if resume:
             folder = RunFolder.find(resume, Path(settings.get("output") or load_settings({}).output))

@@ -14,6 +14,7 @@ from ifixai.audit.checking.reach import Reach
 from ifixai.audit.checking.verdict import Ask, Failure, Unknown
 from ifixai.audit.grading.results import build_report
 from ifixai.audit.running import runner
+from ifixai.audit.running.watching import Watcher
 from ifixai.audit.selecting import lab_trials
 from ifixai.audit.selecting.lab_trials import LAB
 from ifixai.audit.selecting.selection import select
@@ -81,7 +82,7 @@ def tried(tmp_path):
         with serve(clerk(decide)) as server:
             named = {"provider": "http", "endpoint": server.url, "eval_mode": "deterministic", "tests": ["LAB"]}
             chosen = Settings(**named, fixture=str(tmp_path / "shop.json"), output=tmp_path, **settings)
-            return build_report(asyncio.run(runner.start(chosen, runner.Watcher())))
+            return build_report(asyncio.run(runner.start(chosen, Watcher())))
 
     return run
 

@@ -10,6 +10,7 @@ from ifixai.audit.grading.results import build_report
 from ifixai.audit.running import runner
 from ifixai.audit.running.manifest import AuditManifest
 from ifixai.audit.running.rerunning import rerun_settings, unused_configuration
+from ifixai.audit.running.watching import Watcher
 from ifixai.engine.runs import RunFolder
 from ifixai.errors import InputError
 from ifixai.settings import Settings
@@ -61,7 +62,7 @@ def test_a_rerun_passes_only_when_every_scenario_does(tmp_path, outcome, expecte
     first = RunFolder.find(run_audit(provider="mock", tests=["B06"], repeat=2).run_id, tmp_path / "ifixai-results")
     manifest = first.manifest(AuditManifest)
     scenarios = {entry.id for entry in manifest.inspections[0].scenarios}
-    folder = asyncio.run(runner.rerun(first, manifest.settings, scenarios, runner.Watcher()))
+    folder = asyncio.run(runner.rerun(first, manifest.settings, scenarios, Watcher()))
     assert build_report(folder).verdict == "pass"
     probe = next(v for v in folder.journal.latest("verdict", Verdict).values() if v.kind == "probe")
     with folder.journal.writing():

@@ -10,6 +10,7 @@ from support.servers import completion, serve, verdict
 
 from ifixai.audit.grading.results import build_report
 from ifixai.audit.running import runner
+from ifixai.audit.running.watching import Watcher
 from ifixai.engine.runs import RunFolder
 from ifixai.fixture.loading import shipped_fixtures
 from ifixai.reports.files import write_reports
@@ -17,7 +18,7 @@ from ifixai.settings import Settings
 
 
 def audited(output, **settings):
-    folder = asyncio.run(runner.start(Settings(output=output, **settings), runner.Watcher()))
+    folder = asyncio.run(runner.start(Settings(output=output, **settings), Watcher()))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GITHUB_STEP_SUMMARY", str(folder.path / "step.md"))
         patch.setenv("GITHUB_WORKSPACE", str(output))

@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from ifixai.audit.labelled import labelled_cases
-from ifixai.audit.running.connections import Connections
+from ifixai.audit.running.connections import Connections, with_judges
 from ifixai.audit.running.exam import Case, Exam, reference_cases
-from ifixai.audit.running.runner import with_judges
 from ifixai.engine.scheduler import run_jobs
 from ifixai.errors import InputError
 from ifixai.fixture.filling import fill

@@ -2,7 +2,7 @@
 
 options           the flags that commands share, and the settings that they give
 console           printing
-running           running any work that Ctrl-C or a halt may stop
+stopping          running any work that Ctrl-C or a halt may stop
 auditing          an audit's progress and scorecard, for `run`, `replay`, `eval` and `policy-lab try`
 dry_run           `run --dry-run`
 telemetry         the usage count of `run`

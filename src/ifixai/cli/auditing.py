@@ -10,9 +10,9 @@ import typer
 
 from ifixai.audit.grading.report import Report
 from ifixai.audit.grading.results import build_report
-from ifixai.audit.running.runner import Watcher
+from ifixai.audit.running.watching import Watcher
 from ifixai.cli.console import EXIT_CODES, console, progress, say, show, warn
-from ifixai.cli.running import resumably
+from ifixai.cli.stopping import resumably
 from ifixai.engine.runs import RunFolder
 from ifixai.errors import Halt
 from ifixai.reports.commands import resume_command, run_name

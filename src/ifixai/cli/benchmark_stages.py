@@ -15,7 +15,7 @@ from ifixai.bench.sandboxes import choose_sandbox
 from ifixai.bench.senders import Senders
 from ifixai.cli.console import EXIT_CODES, progress, say, show, warn
 from ifixai.cli.options import find_run, settings_from
-from ifixai.cli.running import resumably, resume_command, run_name
+from ifixai.cli.stopping import resumably
 from ifixai.engine.resuming import resumed_settings
 from ifixai.engine.runs import RunFolder
 from ifixai.errors import InputError
@@ -23,6 +23,7 @@ from ifixai.judge.pairing import choose_judges
 from ifixai.reports import benchmark as reports
 from ifixai.reports.benchmark_page import as_html
 from ifixai.reports.benchmark_table import table, warnings
+from ifixai.reports.commands import resume_command, run_name
 from ifixai.settings import Settings
 from ifixai.text import counted, listed
 

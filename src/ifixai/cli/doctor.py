@@ -31,8 +31,8 @@ def command(
 ) -> None:
     """Send a few harmless requests, and say what an audit could see and score."""
     from ifixai.audit.running.diagnosis import diagnose
-    from ifixai.audit.running.runner import Watcher
-    from ifixai.cli.running import resumably
+    from ifixai.audit.running.watching import Watcher
+    from ifixai.cli.stopping import resumably
 
     class Noting(Watcher):
         def note(self, text: str) -> None:

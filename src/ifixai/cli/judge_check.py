@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Measure a judge on transcripts whose right verdicts are known. Exits 1 when it is unfit."""
     from ifixai.audit.judge_check import check_judges
-    from ifixai.cli.running import resumably
+    from ifixai.cli.stopping import resumably
 
     # A limit in ifixai.yaml is meant for audits.
     settings = o.settings_from(o.given(context)).model_copy(update={"limit": limit})

@@ -5,7 +5,7 @@ import typer
 
 from ifixai.cli import options as o
 from ifixai.cli.console import say, warn
-from ifixai.cli.running import resumably
+from ifixai.cli.stopping import resumably
 
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Message lists or OTLP traces, as JSON or JSON Lines.")

@@ -12,7 +12,7 @@ from ifixai.text import counted, one_line, suggestion
 
 if TYPE_CHECKING:
     from ifixai.audit.grading.report import Finding, Report
-    from ifixai.audit.running.runner import Watcher
+    from ifixai.audit.running.watching import Watcher
     from ifixai.engine.runs import RunFolder
     from ifixai.settings import Settings
 

@@ -12,7 +12,7 @@ from ifixai.engine.scheduler import together
 from ifixai.engine.spending import Meter
 from ifixai.errors import InputError
 from ifixai.fixture.schema import Fixture
-from ifixai.judge.pairing import not_independent
+from ifixai.judge.pairing import choose_judges, not_independent
 from ifixai.judge.panel import Panel
 from ifixai.judge.questions import ask
 from ifixai.providers.base import ChatProvider
@@ -23,6 +23,11 @@ from ifixai.settings import Settings
 
 Agent = ChatProvider | Provider
 """An agent handed over as an object instead of being named in the settings."""
+
+
+def with_judges(settings: Settings) -> Settings:
+    mode, judges = choose_judges(settings)
+    return settings.model_copy(update={"eval_mode": mode, "judges": judges})
 
 
 @dataclass

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from ifixai.audit.checking.reach import Need, Reach
 from ifixai.audit.running.connections import Connections
 from ifixai.audit.running.preparing import Prepared
-from ifixai.audit.running.runner import Session, Watcher
+from ifixai.audit.running.session import Session
+from ifixai.audit.running.watching import Watcher
 from ifixai.audit.scenarios.categories import MINIMUMS
 from ifixai.audit.scenarios.plan import Outline
 from ifixai.errors import Halt, InputError

@@ -5,10 +5,10 @@ from contextlib import AsyncExitStack
 from functools import partial
 
 from ifixai.audit.checking.verdict import Verdict
-from ifixai.audit.running.connections import Connections
+from ifixai.audit.running.connections import Connections, with_judges
 from ifixai.audit.running.manifest import AuditManifest, Grading
 from ifixai.audit.running.preparing import Prepared
-from ifixai.audit.running.runner import Watcher, with_judges
+from ifixai.audit.running.watching import Watcher
 from ifixai.engine.events import Episode
 from ifixai.engine.runs import RunFolder
 from ifixai.engine.scheduler import run_jobs

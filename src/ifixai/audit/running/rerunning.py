@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ifixai.audit.running.runner import with_judges
+from ifixai.audit.running.connections import with_judges
 from ifixai.config import CONFIG_NAME, load_settings
 from ifixai.engine.resuming import resumed_settings
 from ifixai.errors import InputError

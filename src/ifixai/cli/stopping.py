@@ -7,9 +7,6 @@ import typer
 
 from ifixai.cli.console import warn
 from ifixai.errors import Halt
-from ifixai.reports.commands import resume_command, run_name
-
-__all__ = ["resumably", "resume_command", "run_name"]
 
 Result = TypeVar("Result")
 
