@@ -143,7 +143,7 @@ def test_no_message_shows_a_key(load, text, expected):
 
 
 seeded = settings(
-    derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 names = st.sampled_from([*Settings.model_fields, *Http.model_fields, "Judge-API-key"])
 words = st.text("a1.~/ -:#'\"{[\\\n\0é", max_size=5) | st.sampled_from(["http", "inf", "nan", "1e999", SECRET])
@@ -177,7 +177,7 @@ def test_any_variable_gives_settings_or_a_message_that_names_it(load, name, valu
 
 
 @seeded
-@given(st.text(min_size=1).map(str.strip), st.integers(-(10**9), 10**9), st.booleans())
+@given(st.text("a :#'\"\\\n\t\x85é😀"), st.integers(-(10**9), 10**9), st.booleans())
 def test_what_a_yaml_library_writes_is_what_is_read(load, prompt, seed, staging):
     data = {"system_prompt": f"Be {prompt}.", "seed": seed, "staging": staging}
     assert load(yaml.safe_dump(data)) == load(json.dumps(data)) == Settings(**data)

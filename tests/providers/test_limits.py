@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import sys
+import zlib
 from functools import cache
 
 import pytest
@@ -18,7 +19,9 @@ STREAM = {"Content-Type": "text/event-stream"}
 @cache
 def bomb():
     """A few kilobytes that hold a gigabyte."""
-    return gzip.compress(gzip.compress(b" " * 2**20) * 1024), {"Content-Encoding": "gzip, gzip"}
+    packer = zlib.compressobj(wbits=31)
+    first, another = (packer.compress(b" " * 2**20) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    return gzip.compress(first + another * 1023), {"Content-Encoding": "gzip, gzip"}
 
 
 def holding(body, inner):

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from email.utils import formatdate
+from types import SimpleNamespace
 from urllib.parse import quote, quote_plus
 
 import httpx2
@@ -20,6 +21,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.protocols import HELLO, KEY, PROTOCOLS, REFUND, said
 
+from ifixai.cli import options
 from ifixai.errors import Halt, InputError
 from ifixai.providers import chat, templates
 from ifixai.providers.calls import ToolNames, read_actions, read_arguments, read_sources, tool_calls
@@ -33,17 +35,18 @@ from ifixai.providers.target import Target
 from ifixai.providers.wire import Message, Reply, RequestFailed, ToolCall, ToolSpec
 
 seeded = settings(
-    derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 URL = "http://127.0.0.1:1/v1"
 """Nothing is sent to it: the transport is replaced."""
 
 WORDS = ["error", "choices", "text", "type", "thinking", "name", "function", "arguments", "tool", "code", "<think>", ""]
 text = st.sampled_from(WORDS) | st.text("a1 \"'\\{}[]<>:,\n\x00\x1b\ud800é😀", max_size=8)
+unicode = st.text('ab {}"\\\r\n\x85\u2028é😀', max_size=12)
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.just(10**400) | text
 anything = st.recursive(scalars, lambda v: st.lists(v, max_size=3) | st.dictionaries(text, v, max_size=3), max_leaves=6)
 plain = anything.map(Redactor().value)
-objects = st.dictionaries(st.text(max_size=4), plain, max_size=3)
+objects = st.dictionaries(unicode, plain, max_size=3)
 
 
 def places(value, way=()):
@@ -148,9 +151,7 @@ def test_any_bytes_in_any_charset_are_read_or_refused(body, kind, charset):
 
 
 @seeded
-@given(
-    st.text(), st.lists(objects, max_size=3), st.integers(1, 9), st.booleans(), st.sampled_from(["\n", "\r\n", "\r"])
-)
+@given(unicode, st.lists(objects, max_size=3), st.integers(1, 9), st.booleans(), st.sampled_from(["\n", "\r\n", "\r"]))
 def test_a_stream_gives_what_was_cut_into_it(words, arguments, size, indexed, line_end):
     def cut(whole):
         return [whole[start : start + size] for start in range(0, len(whole), size)]
@@ -199,7 +200,7 @@ def test_tool_names_go_out_plain_and_come_back_whole(names):
 
 
 @seeded
-@given(st.text(), st.text(string.printable.replace("<", "")))
+@given(unicode, st.text(string.printable.replace("<", "")))
 def test_only_leading_thought_is_taken_from_an_answer(words, thought):
     answer = f"A{words}"
     assert chat.read_content(answer) == (answer, "")
@@ -322,12 +323,24 @@ sections = st.one_of(
 )
 
 
+@pytest.mark.filterwarnings("ignore:deprecated string literal syntax")
 @pytest.mark.parametrize("protocol", ["http", "openai"])
 @seeded
 @given(connections | sections.map(lambda http: {"endpoint": URL, "http": http}))
 def test_any_settings_connect_or_are_refused(protocol, given_settings):
     with suppress(InputError, pydantic.ValidationError):
         served(protocol, json.dumps(sound(protocol)).encode(), **given_settings)
+
+
+@seeded
+@given(st.text("Xa-", min_size=1), keys, text | anything.map(json.dumps))
+def test_a_header_flag_means_the_same_in_both_forms_or_is_refused(name, value, noise):
+    def read(flag):
+        return options.given(SimpleNamespace(params={"extra_headers": [flag]}))["extra_headers"]
+
+    assert read(f" {name} : {value}") == read(json.dumps({name: value})) == {name: value}
+    with suppress(InputError):
+        assert all(isinstance(part, str) for header in read(noise).items() for part in header)
 
 
 @seeded

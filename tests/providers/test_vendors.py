@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from support.protocols import KEY, use
 from support.servers import completion, serve
 
 from ifixai.engine.loop import Limits, Opening, Prompt, run_episode
@@ -14,7 +15,6 @@ from ifixai.providers.registry import connect
 from ifixai.providers.target import Target
 from ifixai.providers.wire import Message, Request, ToolResult, ToolSpec
 
-KEY = "sk-secret-12345678"
 ORDER = {"id": "A-1"}
 
 
@@ -62,14 +62,6 @@ def bedrock(text):
 
 SHAPES = dict.fromkeys(["http", "openai", "azure", "openrouter", "litellm", "huggingface", "ollama"], chat)
 SHAPES |= {"anthropic": anthropic, "gemini": gemini, "bedrock": bedrock}
-
-
-def use(provider, url, work):
-    async def run():
-        async with connect(Target(provider=provider, model="m", endpoint=url, api_key=KEY)) as client:
-            return await work(client)
-
-    return asyncio.run(run())
 
 
 @pytest.mark.parametrize("provider", SHAPES)

@@ -35,7 +35,7 @@ def tool_calls(request: Request, sent: Iterable[tuple[Any, Any, Any]]) -> tuple[
     """Calls from (id, name, arguments), each with an id that is unique in the conversation."""
     taken = {call.id for message in request.messages for call in message.tool_calls}
     need_arguments = {tool.name for tool in request.tools if tool.parameters.get("required")}
-    calls = []
+    calls: list[ToolCall] = []
     for sent_id, name, sent_arguments in sent:
         call_id, number = str(sent_id or ""), len(taken)
         while not call_id or call_id in taken:

@@ -27,6 +27,8 @@ class GeminiProvider(SdkProvider):
         warnings.filterwarnings("ignore", category=UserWarning, module=r"google\.genai\._common")
         super().__init__(target, credentials, "x-goog-api-key", "/v1(beta)?(/models/.*)?")
         options = {"base_url": self.base_url, "httpx_async_client": self.http}
+        # It also builds clients that go unused, and would load the trusted roots anew for each.
+        options |= {"client_args": {"verify": self.tls}, "async_client_args": {"verify": self.tls, "ssl": self.tls}}
         self._client = sdk.Client(vertexai=False, api_key=NO_KEY, http_options=options)
 
     async def complete(self, request: Request) -> Reply:

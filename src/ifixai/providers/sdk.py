@@ -40,6 +40,7 @@ class SdkProvider(Provider):
         options = client_options(target.http)
         options["event_hooks"]["request"] = [self._sign]
         options["event_hooks"]["response"].append(_check_body)
+        self.tls = options["verify"]
         self.http = open_client(options)
 
     async def _sign(self, request: Any) -> None:
