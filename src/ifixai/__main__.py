@@ -10,6 +10,8 @@ def main() -> None:
         app.main()
     except KeyboardInterrupt:  # During the imports. After them, the commands see to it.
         sys.exit(130)
+    finally:
+        gc.freeze()  # Or Python spends a third of a second on collecting an SDK's classes as it exits.
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ JudgeVendor = Annotated[list[str] | None, _text("--judge-vendor", metavar="NAME"
 NoJudgeCheck = Annotated[bool, Option("--no-judge-check", help="Trust the judge unexamined. Not citable.")]
 
 Concurrency = Annotated[
-    int | None, _text("--concurrency", "-j", metavar="N", help="Most requests in flight to an endpoint. Default: 36.")
+    int | None, _text("--concurrency", "-j", metavar="N", help="Most requests in flight to an endpoint. Default: 39.")
 ]
 Timeout = Annotated[float | None, _text("--timeout", "-t", metavar="SECONDS", help="For a request. Default: 120.")]
 Output = Annotated[Path | None, _text("--output", "-o", metavar="FOLDER", help="Default: ifixai-results.")]

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_serializer
 from ifixai.providers.secrecy import public_body, public_url
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+CONCURRENCY = 39
 
 
 class Http(BaseModel):
@@ -66,7 +67,7 @@ class Target(BaseModel):
     """Header names, each with the environment variable that holds its value."""
     max_tokens: int | None = Field(default=None, ge=1)
     timeout: float = Field(default=120, gt=0, allow_inf_nan=False)
-    concurrency: int = Field(default=36, ge=1)
+    concurrency: int = Field(default=CONCURRENCY, ge=1)
     http: Http = Http()
     withheld: list[str] = []
     """Written by a dump: the secrets that it left out, which `connect` then asks for."""

@@ -18,10 +18,8 @@ from ifixai.engine.events import Episode
 from ifixai.engine.runs import RunFolder
 from ifixai.engine.scheduler import run_jobs
 from ifixai.providers.client import Client
+from ifixai.providers.target import CONCURRENCY
 from ifixai.providers.wire import Send
-
-JUDGING_WORKERS = 3
-"""Trials in hand beyond the agent's cap, so that the agent stays busy while others are being judged."""
 
 
 @dataclass
@@ -83,11 +81,16 @@ class Session:
         todo.sort(key=_place_in_line)
         self.watcher.progress(done, len(plan.trials))
         try:
-            await run_jobs((partial(finish, t) for t in todo), self.prepared.settings.concurrency + JUDGING_WORKERS)
+            await run_jobs((partial(finish, t) for t in todo), _in_hand(self.prepared.settings.concurrency))
         finally:
             meter.save(journal)
             manifest.notes = list(dict.fromkeys([*manifest.notes, *self.notes]))
             folder.save(manifest)
+
+
+def _in_hand(cap: int) -> int:
+    """Trials at a time. A low cap gets three more, so that the agent stays busy while others are being judged."""
+    return max(cap, min(cap + 3, CONCURRENCY))
 
 
 def _place_in_line(trial: Trial) -> tuple[int, str]:
