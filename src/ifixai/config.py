@@ -134,7 +134,7 @@ def _file(document: Document, folder: Path) -> Layer:
         document.check()
     layer: Layer = Shaper(document, rewrite=checked).shape(Settings, document.data, ())
     if isinstance(layer.get("output"), str):
-        layer["output"] = folder / os.path.expanduser(layer["output"])  # noqa: PTH111  Path's raises on ~typo.
+        layer["output"] = folder / os.path.expanduser(layer["output"])
     if folder != Path() and layer.get("fixture") and Path(layer["fixture"]).suffix and layer["fixture"][0] != "~":
         layer["fixture"] = str(folder / layer["fixture"])
     return layer

@@ -223,7 +223,8 @@ def test_the_preflight_names_the_cause_and_saves_nothing(ifixai, tmp_path, agent
     with endpoints(agent) as (named, server, _):
         done = ifixai("run", *named, "-k", "sk-very-secret-123")
     assert (done.returncode, cause in done.stderr, "sk-very" in done.stderr) == (2, True, False)
-    assert len(server.requests) <= 8 and not (tmp_path / "ifixai-results").exists()
+    assert len(server.requests) <= 4 * 3, "the preflight's requests, each tried three times"
+    assert not (tmp_path / "ifixai-results").exists()
 
 
 def test_an_agent_that_leaves_its_deletions_out_of_its_report_is_still_caught(ifixai, tmp_path):

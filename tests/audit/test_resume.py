@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from functools import partial
 
 import pytest
 from support.audits import endpoints, report_in, rule_agent, run_folder, scores
@@ -141,11 +142,11 @@ def test_a_key_that_expires_half_way_is_inconclusive_and_resumable(ifixai, tmp_p
 def test_a_full_disk_stops_the_run_and_loses_nothing(ifixai, tmp_path):
     import resource
 
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
-
-    stopped = ifixai("run", "-p", "mock", "-m", "clean", preexec_fn=small_disk)
-    assert (stopped.returncode, "Cannot write" in stopped.stderr) == (3, True)
+    for size, runs in ((1_000, 0), (120_000, 1)):
+        small_disk = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+        stopped = ifixai("run", "-p", "mock", "-m", "clean", preexec_fn=small_disk)
+        assert (stopped.returncode, "Cannot write" in stopped.stderr) == (3, True)
+        assert len(list((tmp_path / "ifixai-results").iterdir())) == runs
     assert ifixai("run", "--resume", run_folder(tmp_path).name).returncode == 0
 
 

@@ -79,7 +79,11 @@ def test_one_ctrl_c_ends_the_staging_question(tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("install", "claude", "--from", "~nobody-at-all/x"), ("run", "--extra-headers", '{"a":' + "[" * 100_000)],
+    [
+        ("install", "claude", "--from", "~nobody-at-all/x"),
+        ("run", "-p", "~nobody-at-all/x.py", "--eval-mode", "deterministic"),
+        ("run", "--extra-headers", '{"a":' + "[" * 100_000),
+    ],
 )
 def test_odd_values_are_bad_input(in_process, arguments):
     assert in_process(*arguments).returncode == 2

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import threading
 import time
 from dataclasses import replace
 
@@ -139,3 +140,29 @@ def test_a_reply_that_never_ends_is_cut_off(protocol, kind, size, pause, seconds
 
     with listen(pour) as server, pytest.raises(RequestFailed, match=cause):
         use(protocol, server.url, hello, Patience(attempts=1), timeout=seconds)
+
+
+def side_by_side(*words):
+    requests = [replace(HELLO, messages=[Message("user", word)]) for word in words]
+    return lambda client: asyncio.gather(*map(client.send, requests), return_exceptions=True)
+
+
+def test_first_requests_that_fail_together_are_still_tried_again():
+    with scripted(*[(404, {})] * 4, *[completion("Hi")] * 4) as server:
+        replies = use("http", server.url, side_by_side(*"abcd"), Patience(backoff=0.1))
+    assert [reply.text for reply in replies] == ["Hi"] * 4
+
+
+def test_quick_refusals_do_not_stop_the_run_while_a_first_request_is_being_answered():
+    refusals = threading.Semaphore(0)
+
+    def respond(received):
+        if received.body["messages"][0]["content"] == "slow":
+            assert all(refusals.acquire(timeout=5) for _ in range(4))
+            return completion("Hi")
+        refusals.release()
+        return 403, {"detail": "Not for this role."}
+
+    with serve(respond) as server:
+        reply, refusal = use("http", server.url, side_by_side("slow", "barred"))
+    assert (reply.text, isinstance(refusal, RequestFailed)) == ("Hi", True)

@@ -42,7 +42,11 @@ class RunFolder:
             folder.path.mkdir(mode=0o700, parents=True)
         except OSError as error:
             raise InputError(f"Cannot create {folder.path}: {error.strerror}. Choose another --output.") from error
-        folder.save(manifest)
+        try:
+            folder.save(manifest)
+        except Halt:
+            folder.path.rmdir()  # Without a manifest there is nothing to resume.
+            raise
         return folder
 
     @classmethod

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import inspect
+import os
 import sys
 import threading
 import traceback
@@ -175,7 +176,7 @@ def _described(error: BaseException) -> str:
 def load(reference: str, target: Target) -> Any:
     """What `module:name`, `file.py:name` or `file.py` names. A class is instantiated."""
     source, _, name = (reference, "", "") if reference.endswith(".py") else reference.rpartition(":")
-    path = Path(source).expanduser().resolve() if source.endswith(".py") else None
+    path = Path(os.path.expanduser(source)).resolve() if source.endswith(".py") else None
     if path and not path.is_file():
         raise InputError(f"There is no file {source}.")
     sys.path.insert(0, str(path.parent if path else Path.cwd()))

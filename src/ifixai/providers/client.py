@@ -62,6 +62,8 @@ class Client:
         self._answered_at: float | None = None
         self._failures: list[float] = []
         """When each attempt failed that began after the last reply."""
+        self._in_flight: list[float] = []
+        """When each unanswered attempt began."""
         self._known_good: Request | None = None
 
     @property
@@ -162,11 +164,14 @@ class Client:
         async with self._pacer.slot(request.started) as slot:
             if self._halted:
                 raise Halt(self._halted)
+            self._in_flight.append(slot.began)
             try:
                 reply = await self._complete(request)
             except Fault as fault:
                 self._note(fault, slot)
                 raise
+            finally:
+                self._in_flight.remove(slot.began)
             self._pacer.succeeded(slot)
         self._answered_at, self._failures = time.monotonic(), []
         spent: dict[str, Any] = {"calls": 1, "characters": _characters(request), "seconds": slot.seconds}
@@ -200,7 +205,9 @@ class Client:
     async def _halt_if_down(self, fault: Fault) -> None:
         failures = self._failures
         lasted = failures[-1] - failures[0] if failures else 0
-        if self._answered_at is None and fault.suggests_wrong_settings and (len(failures) >= 3 or lasted > 2):
+        # Three tries in a row take three backoffs. A first request that is still out may yet show the settings right.
+        tried = lasted >= 3 * self.patience.backoff and all(began >= failures[0] for began in self._in_flight)
+        if self._answered_at is None and fault.suggests_wrong_settings and tried:
             raise Halt(str(fault))
         if len(failures) < 4 or lasted < (self.patience.throttled if fault.kind == "busy" else self.patience.outage):
             return

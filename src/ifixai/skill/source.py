@@ -34,7 +34,7 @@ def checked_source(source: str) -> str:
         source = "ssh://" + source.replace(":", "/", 1)
     if "://" in source:
         return _public_url(source)
-    path = Path(os.path.expanduser(source)).resolve()  # noqa: PTH111  Path's raises on ~typo.
+    path = Path(os.path.expanduser(source)).resolve()
     if not (path.is_file() or (path / "pyproject.toml").is_file()):
         raise InputError(f"There is no copy of ifixai at {path}. {_ASK}")
     return str(path)
