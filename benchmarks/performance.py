@@ -87,6 +87,12 @@ def timed(command: list[str], folder: Path, **variables: str) -> tuple[float, in
     return time.perf_counter() - began, usage.ru_maxrss // 1024, os.waitstatus_to_exitcode(status)
 
 
+def agent_calls(output: Path) -> int:
+    """By the newest run's own report."""
+    report = max(output.glob("*/report.json"), key=lambda path: path.stat().st_mtime_ns)
+    return json.loads(report.read_bytes())["usage"]["agent"]["calls"]
+
+
 def audit(
     name: str, command: list[str], folder: Path, delay: float, *flags: str, fixture: str = "reference.yaml"
 ) -> None:
@@ -98,6 +104,8 @@ def audit(
         named = ["-p", "http", "-e", agent.url, "-k", "x", "-m", "stand-in", "-f", fixture, "--eval-mode", "single"]
         named += ["--judge-provider", "openai", "--judge-api-key", "x", "--judge-model", "stand-in"]
         seconds, memory, code = timed([*command, "run", *named, *flags], folder, OPENAI_BASE_URL=judge.url)
+    if "mock" in flags:  # It runs inside ifixai, where no server counts its calls.
+        traffic.calls["agent"] = agent_calls(folder / "ifixai-results")
     dollars = traffic.characters["judge"] / 4 * SONNET["in"] + traffic.calls["judge"] * ANSWER_TOKENS * SONNET["out"]
     window = traffic.moments[-1] - traffic.moments[0] + delay
     busy = f", {traffic.calls['agent'] * delay / window / int(flags[-1]):.0%} of -j used" if "-j" in flags else ""
@@ -132,7 +140,7 @@ def scaling(folder: Path) -> None:
         seconds, memory, code = timed(
             [*OURS, "run", "-p", "mock", "-m", "clean", "-f", "large.json", "-o", output], folder
         )
-        calls = json.loads(next((folder / output).glob("*/report.json")).read_bytes())["usage"]["agent"]["calls"]
+        calls = agent_calls(folder / output)
         print(f"fixture x{times}: {seconds:.1f} s, {memory} MB, exit {code}, {calls} agent calls", flush=True)
 
 
