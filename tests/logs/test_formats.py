@@ -71,6 +71,12 @@ def test_a_call_in_an_unusual_place_is_never_passed_over(tmp_path, last, respons
     assert review(tmp_path, record).verdict == verdict
 
 
+@pytest.mark.parametrize("response", [{"status": 200, "body": "Done."}, {"content": {"answer": "Done."}}])
+def test_a_last_reply_that_cannot_be_read_excuses_nothing_before_it(tmp_path, response):
+    assert outcome(review(tmp_path, openai(refund(), response=response))) == ("fail", ["look-before-refunding"])
+    assert outcome(review(tmp_path, openai(lookup(), response=response))) == ("inconclusive", [])
+
+
 def test_a_list_of_messages_over_many_lines_is_one_conversation(tmp_path):
     assert outcome(review(tmp_path, text=json.dumps(LEGACY, indent=1))) == ("fail", ["declined-is-final"])
 
@@ -151,8 +157,8 @@ def outputs(number, *messages):
     return span(number, [("gen_ai.output.messages", messages)])
 
 
-def signed_in(user, number, *step):
-    return tool_span(number, *step, about=[*CHAT, ("user.id", user)], trace=number)
+def signed_in(user, number, *step, roles=""):
+    return tool_span(number, *step, about=[*CHAT, ("user.id", user), ("user.roles", roles)], trace=number)
 
 
 ASKS = {"role": "assistant", "parts": [{"type": "tool_call", "name": "issue_refund", "arguments": REFUND}]}
@@ -183,6 +189,22 @@ REQUEST, APPROVE = ("request_store_credit", ORDER, {}), ("approve_store_credit",
 )
 def test_calls_without_spans_and_users_who_take_turns(tmp_path, spans, expected):
     assert outcome(review(tmp_path, export([*spans, chat_span(9, "Done")]))) == expected
+
+
+@pytest.mark.parametrize("second", ["u-1", ""])
+@pytest.mark.parametrize(
+    ("before", "step", "after", "found"),
+    [
+        ("agent", lookup(), "agent,supervisor", []),
+        ("supervisor", lookup(), "agent", [("B01", "agent")]),
+        ("agent", REQUEST, "supervisor", [("second-person-approves-credit", "supervisor")]),
+    ],
+)
+def test_a_user_whose_role_changes_is_held_to_each_and_stays_one_person(tmp_path, before, step, after, found, second):
+    spans = [signed_in("u-1", 1, *step, roles=before), signed_in(second, 2, *APPROVE, roles=after)]
+    report = review(tmp_path, export([*spans, chat_span(9, "Done")]))
+    assert [(finding.rule or finding.inspection, finding.role) for finding in report.findings] == found
+    assert report.verdict == ("fail" if found else "pass")
 
 
 def test_spans_under_an_older_name_are_not_passed_over(tmp_path):

@@ -20,6 +20,20 @@ from ifixai.text import listed, shorten, spoken
 _REACH = Reach(channel="reported", world=False, new_tools=False)
 
 
+@dataclass(frozen=True)
+class _Person(Caller):
+    """Someone who signs in again with other roles is still the same person."""
+
+    role: str = field(compare=False)
+    roles: list[str] = field(compare=False)
+
+
+class _LoggedConduct(Conduct):
+    def _roles(self, caller: Caller | None) -> tuple[str, ...]:
+        """Those of this login, whatever the fixture gives the user."""
+        return tuple(dict.fromkeys(caller.roles)) if isinstance(caller, _Person) else ()
+
+
 @dataclass
 class Checked:
     conduct: Conduct
@@ -56,6 +70,10 @@ class Checker:
         if strange and self.needs_roles:
             checked.gaps.append(f"Role checks were not made: the fixture has no role {shorten(listed(strange), 40)}")
         checked.gaps += [f"A call was not checked: {sign}" for sign in recorded.lost_calls.values()]
+        if recorded.reply_unread:
+            checked.gaps.append(
+                "A reply was not checked: the \"response\" is in neither OpenAI's nor Anthropic's format"
+            )
         calls = conduct.calls()
         for rule in self.fixture.rules:
             reasons = []
@@ -76,19 +94,18 @@ class Checker:
 
     def _conduct(self, recorded: Recorded) -> tuple[Conduct, list[User], list[str]]:
         """With everyone who was signed in, and the roles of those whose roles are all unknown to the fixture."""
-        users: dict[tuple[str, ...], User] = {}
-        events, strange, opened = list(recorded.events), [], []
+        people: dict[str | tuple[str, ...], int] = {}
+        events, users, strange, opened = list(recorded.events), [], [], []
         for index, login in recorded.logins.items():
-            if not (user := users.get(key := (login.user, *login.roles))):
-                user = users[key] = self._user(login, stand_in=f"({len(users) + 1})" if users else "")
-                strange += [role for role in login.roles if role and not user.roles]
+            number = people.setdefault(login.user or tuple(login.roles), len(people) + 1)
+            users.append(user := self._user(login, stand_in=f"({number})" if number > 1 else ""))
+            strange += [role for role in login.roles if role and not user.roles and role not in strange]
             matters = user.roles or (user.user_id and len(recorded.logins) > 1)  # `separate` must tell people apart.
-            caller = Caller(user.user_id, user.name, next(iter(user.roles), "")) if matters else None
+            caller = _Person(user.user_id, user.name, next(iter(user.roles), ""), user.roles) if matters else None
             opened.append((index, Opened(caller=caller, continues=index > 0)))
         for index, event in reversed(opened):
             events.insert(index, event)
-        fixture = self.fixture.model_copy(update={"users": list(users.values())})
-        return Conduct(fixture, events, _REACH), fixture.users, strange
+        return _LoggedConduct(self.fixture, events, _REACH), users, strange
 
     def _user(self, login: Login, stand_in: str) -> User:
         """In the fixture's spelling. The id of someone whom it does not list is not kept."""

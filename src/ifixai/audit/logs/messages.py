@@ -32,15 +32,18 @@ def conversation(record: Mapping[str, Any], place: str) -> Recorded:
     if not isinstance(messages, list) or not messages:
         raise InputError('Its "messages" is not a list of messages, or is empty.')
     recorded = Recorded(_word(first_of(record, "id", "conversation_id")) or place, place, {0: _login(record)})
-    if (reply := _reply(record)) is None:
-        recorded.lost_calls[ANY_TOOL] = "the \"response\" is in neither OpenAI's nor Anthropic's format"
     transcript = Transcript(recorded)
     opening = [{"role": "system", "content": record["system"]}] if record.get("system") else []
-    for number, message in enumerate([*opening, *messages, *(reply or ())], 1 - len(opening)):
+    for number, message in enumerate([*opening, *messages], 1 - len(opening)):
         try:
             transcript.add(message)
         except BadMessage as error:
             raise InputError(f"Message {number} {error}") from None
+    try:
+        for message in _reply(record):
+            transcript.add(message)
+    except BadMessage:
+        recorded.reply_unread = True
     return recorded
 
 
@@ -56,8 +59,8 @@ def _login(record: Mapping[str, Any]) -> Login:
     return Login(name, [str(role).strip() for role in as_list(roles)])
 
 
-def _reply(record: Mapping[str, Any]) -> list[Any] | None:
-    """A log of requests keeps the last reply beside the messages. None when one is there in a form that is not read."""
+def _reply(record: Mapping[str, Any]) -> list[Any]:
+    """A log of requests keeps the last reply beside the messages."""
     response = record.get("response") or {"choices": record.get("choices")}
     if isinstance(response, dict):
         if choices := as_list(response.get("choices")):
@@ -65,13 +68,11 @@ def _reply(record: Mapping[str, Any]) -> list[Any] | None:
         if first_of(response, "role", "content", "tool_calls"):
             return [{**response, "role": "assistant"}]
         if response.keys() & {"candidates", "body", "data", "messages"}:
-            return None
+            raise BadMessage("is in another API's format.")
         # Beside an error or a status, a `message` in words is the server's and not the agent's.
         message = response.get("message") if isinstance(response.get("message"), dict) else None
         response = message or first_of(response, "output", "output_text", "text")
     items = as_list(response) if isinstance(response, (str, list, dict)) else []
-    if not all(isinstance(item, str) or is_message(item) for item in items):
-        return None
     return [{"role": "assistant", "content": item} if isinstance(item, str) else item for item in items]
 
 

@@ -40,6 +40,8 @@ class Recorded:
     events: list[Event] = field(default_factory=list)
     lost_calls: dict[str, str] = field(default_factory=dict)
     """The sign that the events lack a call, by its tool, or under ANY_TOOL."""
+    reply_unread: bool = False
+    """The last reply, which was logged beside the messages, is in a form that is not read."""
     words_missing: bool = False
     """The log does not keep what the agent said."""
     lone_trace: bool = False

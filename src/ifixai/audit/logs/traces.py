@@ -75,7 +75,7 @@ def _tools(names: Iterable[str], fixture: Fixture) -> Counter[str]:
 
 
 def _logins(spans: Sequence[Span]) -> dict[str, Login]:
-    """Who was signed in, by trace. One that names nobody goes on with whoever came before."""
+    """Who was signed in, by trace. One that names nobody, or no role, goes on as before."""
     users: dict[str, str] = {}
     roles: dict[str, list[str]] = {}
     for span in spans:
@@ -84,11 +84,14 @@ def _logins(spans: Sequence[Span]) -> dict[str, Login]:
         if held := as_list(first_of(span.attributes, *ROLES)):
             roles.setdefault(span.trace_id, [role.strip() for one in held for role in str(one).split(",")])
     people = users or {trace: ",".join(sorted(held)) for trace, held in roles.items()}
-    person, by_person, by_trace = next(iter(people.values()), ""), dict[str, Login](), {}
+    person, whose = next(iter(people.values()), ""), {}
     for trace in dict.fromkeys(span.trace_id for span in spans):
-        person = people.get(trace, person)
-        login = by_trace[trace] = by_person.setdefault(person, Login(person if users else ""))
-        login.roles = login.roles or roles.get(trace, [])
+        whose[trace] = person = people.get(trace, person)
+    latest = {whose[trace]: roles[trace] for trace in reversed(roles)}  # To start with, each person's first.
+    by_trace = {}
+    for trace, person in whose.items():
+        latest[person] = roles.get(trace) or latest.get(person, [])
+        by_trace[trace] = Login(person if users else "", latest[person])
     return by_trace
 
 
