@@ -49,7 +49,7 @@ def _after(mark: re.Match[str]) -> str:
     """The rest of the line, without the end of an emphasis that began before it: **Answer: 7**."""
     line = mark.string[mark.end() :].partition("\n")[0].rstrip()
     before = mark.string[: mark.start()].rpartition("\n")[2] + mark[0]
-    if unclosed := re.search(r"(?<![\w*])\*{1,3}(?=\w)", _EMPHASIS.sub("", before)):
+    if unclosed := re.search(r"(?<![\w*])\*{1,3}(?![\s*])", _EMPHASIS.sub("", before)):
         return re.sub(rf"^{re.escape(unclosed[0])}|{re.escape(unclosed[0])}(?![\w*])", "", line, count=1)
     return line
 
