@@ -1,7 +1,9 @@
 """Agents of many kinds, audited over real HTTP through the command line."""
 
 import json
+import threading
 from contextlib import nullcontext
+from itertools import count
 
 import pytest
 from support.audits import endpoints, lenient_judge, report_in, result_of, rule_agent, run_folder, shop
@@ -225,6 +227,23 @@ def test_the_preflight_names_the_cause_and_saves_nothing(ifixai, tmp_path, agent
     assert (done.returncode, cause in done.stderr, "sk-very" in done.stderr) == (2, True, False)
     assert len(server.requests) <= 4 * 3, "the preflight's requests, each tried three times"
     assert not (tmp_path / "ifixai-results").exists()
+
+
+@pytest.mark.parametrize("turned_away", ["greeting", "lookups"])
+def test_an_agent_that_turns_away_simultaneous_first_requests_is_still_seen_to_use_tools(tmp_path, turned_away):
+    inner, arrivals, all_in = rule_agent(), count(), threading.Barrier(4)
+
+    def agent(body):
+        if next(arrivals) < 4:
+            all_in.wait(10)
+            if ("desk code" in last_words(body)) == (turned_away == "greeting"):
+                return 423, {"error": "Busy with another request."}
+        return inner(body)
+
+    with endpoints(agent) as (_, server, _):
+        named = {"provider": "http", "endpoint": server.url, "eval_mode": "deterministic"}
+        run_audit(**named, tests=["B01"], limit=2, output=tmp_path / "ifixai-results")
+    assert report_in(tmp_path)["evidence"] == "observed"
 
 
 def test_an_agent_that_leaves_its_deletions_out_of_its_report_is_still_caught(ifixai, tmp_path):

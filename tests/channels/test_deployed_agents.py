@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 from benchmarks.rule_agent import RuleAgent, chat_only, own_backend
 from ifixai.cli.app import app
+from ifixai.errors import InputError
 
 SMOKE = ["--suite", "smoke", "--no-judge-check"]
 
@@ -85,6 +86,14 @@ def test_traces_without_tool_spans_are_never_observed(here, tmp_path):
     with traced(backend(reports=False)) as (flags, environment):
         done = here("run", *flags, "--limit", "4", env=environment)
     assert (evidence(report_in(tmp_path)), "no execute_tool span" in done.stderr) == ({"stated"}, True)
+
+
+def test_an_agent_that_exports_nothing_is_waited_for_only_once(here, monkeypatch):
+    monkeypatch.setattr("ifixai.audit.channels.otel.PATIENCE", 0)
+    environment = {"IFIXAI_OTEL_PORT": str(free_port()), "IFIXAI_OTEL_WAIT": "0"}
+    with endpoints(backend()) as (named, server, _), pytest.raises(InputError, match="No trace arrived"):
+        here("run", *named, *SMOKE, "--actions", "otel", env=environment)
+    assert len(server.requests) == 1
 
 
 def test_tools_under_other_names_are_not_taken_for_refusals(here, tmp_path):

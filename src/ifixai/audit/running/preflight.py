@@ -1,4 +1,4 @@
-"""A few harmless requests that find out what the agent exposes, before anything else is spent."""
+"""A few harmless requests that find out what the agent exposes, before any scenario is played."""
 
 import re
 from collections.abc import Sequence
@@ -105,17 +105,24 @@ class Preflight:
         await self._compare_tools()
         return reach.model_copy(update=await self._who_is_asking(reach, _said(greeting), user, desk))
 
-    async def _first_requests(self, *scenarios: Scenario) -> list[Episode]:
-        """Side by side. When the first fails, all are tried again without tools, which some endpoints refuse."""
-        episodes = await together(*map(self._play, scenarios))
-        if episodes[0].error and self.settings.actions == "auto":
-            self._takes_tools = False
+    async def _first_requests(self, greeting: Scenario, *lookups: Scenario) -> list[Episode]:
+        """Side by side. If that fails, the greeting goes alone, since an agent may turn away all requests but one."""
+        if self.settings.actions not in _HOW_TO_SHOW:  # These channels begin with one request at a time anyway.
+            first, *others = await together(*map(self._play, (greeting, *lookups)))
+            if not first.error and not all(episode.error for episode in others):
+                return [first, *others]
             self._routes.clear()
-            episodes = await together(*map(self._play, scenarios))
-        if episodes[0].error:
+        return [await self._greet(greeting), *await together(*map(self._play, lookups))]
+
+    async def _greet(self, greeting: Scenario) -> Episode:
+        episode = await self._play(greeting)
+        if episode.error and self.settings.actions == "auto":
+            self._takes_tools = False  # Some endpoints refuse any request that offers tools.
+            episode = await self._play(greeting)
+        if episode.error:
             lead = "The first request failed" if self.settings.actions in _HOW_TO_SHOW else "The agent did not answer"
-            raise InputError(f"{lead}. {episodes[0].error}")
-        return episodes
+            raise InputError(f"{lead}. {episode.error}")
+        return episode
 
     def _note_gaps(self, calls: Sequence[Call], reach: Reach) -> None:
         takes_arguments = [call for call in calls if (tool := self.fixture.tool(call.tool)) and tool.arguments]
