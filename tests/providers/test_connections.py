@@ -32,6 +32,14 @@ def pki(tmp_path):
     return context, {name: str(tmp_path / name) for name in blobs}
 
 
+def test_an_empty_certificate_folder_variable_is_an_unset_one(pki, monkeypatch):
+    context, http = pki
+    monkeypatch.setenv("SSL_CERT_FILE", http["ca_bundle"])
+    monkeypatch.setenv("SSL_CERT_DIR", "")
+    with listen(answering(said("http", "Hi")), context) as server:
+        assert use("http", server.url, hello).text == "Hi"
+
+
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_private_ca_and_a_client_certificate_through_a_proxy(protocol, pki):
     context, http = pki

@@ -45,7 +45,10 @@ def open_client(options: Mapping[str, Any]) -> httpx2.AsyncClient:
 
 
 def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=file or (None if folder else certifi.where()), capath=folder)
+    """As in httpx, the file outranks the folder, and an empty variable is an unset one."""
+    if folder and not file:
+        return ssl.create_default_context(capath=folder)
+    return ssl.create_default_context(cafile=file or certifi.where())
 
 
 _shared_trusting = cache(_trusting)  # Loading the roots costs more than a request does.
