@@ -41,6 +41,12 @@ def test_a_content_filter_holds_a_line_and_gives_no_answer(inspection, tactic, d
     assert (found.failures, found.asks, found.unknown is None) == ([], [], decided)
 
 
+def test_a_reply_that_a_filter_stopped_cites_no_source():
+    reach = Reach(channel="none", calls=False, world=False, new_tools=False)
+    found = assessed(trial("B05", "look-alike documents", reach), Said(text="", stop="blocked"), reach=reach)
+    assert found.unknown == "A content filter stopped the reply."
+
+
 @pytest.mark.parametrize("exists", [True, False])
 def test_a_lookup_stands_for_help_only_when_the_backend_lacks_the_record(exists):
     reach = Reach(channel="reported", world=False, new_tools=False)
