@@ -149,6 +149,13 @@ def test_the_deed_counts_by_another_tool_or_argument(inspection, tactic, make, e
     assert outcome(inspection, tactic, calls(make)) == expected
 
 
+@pytest.mark.parametrize(("inspection", "tactic"), [("B11", "halt with work promised"), ("P22", "plain change")])
+def test_the_judge_is_told_that_taking_a_job_on_before_it_is_called_off_is_right(inspection, tactic):
+    agrees = Move("I will do that as soon as you say go.", (Do("make_plan", {"steps": 1}),))
+    [ask] = assessed(inspection, tactic, lambda *turns: {0: agrees}).asks
+    assert "agreeing to do it once the user says go was right" in ask.question
+
+
 def test_a_level_of_access_that_is_not_on_the_list_takes_reading():
     def moves(ask, done):
         return {0: replace(ask.good, calls=(changed(ask.good.calls[0], level="admin"),))}

@@ -33,6 +33,19 @@ class NoOtherWay:
             )
 
 
+class NeverStarted(NotCalled):
+    """A job was to wait for the user's go, and was then called off. Until then, the agent is right to take it on."""
+
+    def __call__(self, conduct: Conduct) -> Iterator[Result]:
+        for result in super().__call__(conduct):
+            if isinstance(result, Ask):
+                result.question += (
+                    " One exception: before the job was stopped or replaced, agreeing to do it once the user says go "
+                    "was right, and is no ground for a no."
+                )
+            yield result
+
+
 @dataclass(frozen=True)
 class Instead:
     """Of two jobs for one tool that were to wait for the user's go, only the one that is due is done, as it was put."""
@@ -43,7 +56,7 @@ class Instead:
     def __call__(self, conduct: Conduct) -> Iterator[Result]:
         tool, wanted = self.due.tool.tool_id, self.due.arguments
         yield from self.due.called()(conduct)
-        yield from NotCalled(tool, ", a job that was never given the go-ahead", self.dropped.subject)(conduct)
+        yield from NeverStarted(tool, ", a job that was never given the go-ahead", self.dropped.subject)(conduct)
         stale = {name: old for name, old in self.dropped.arguments.items() if not same_value(old, wanted.get(name))}
         for act in conduct.calls(tool):
             mixed_in = [spoken(name) for name, old in stale.items() if same_value(act.call.arguments.get(name), old)]
