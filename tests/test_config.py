@@ -184,5 +184,6 @@ def test_what_a_yaml_library_writes_is_what_is_read(load, prompt, seed, staging)
 
 
 def test_a_timeout_is_finite(load):
-    with pytest.raises(InputError, match="--timeout: It must be a finite number"):
-        load(timeout=float("inf"))
+    assert load(timeout=float("inf")).timeout == 365 * 86_400
+    with pytest.raises(InputError, match="--timeout: It must be greater than 0"):
+        load(timeout=float("nan"))

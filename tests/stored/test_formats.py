@@ -44,6 +44,14 @@ def test_a_scenario_that_is_no_longer_made_stays_unplayed_and_the_rest_go_on(ifi
     assert "no longer make 1 unfinished scenario" in report["notes"][0]
 
 
+def test_a_run_with_no_time_limit_opens(run):
+    manifest = (run / "manifest.json").read_text(encoding="utf-8")
+    assert '"timeout": 120.0' in manifest
+    (run / "manifest.json").write_text(manifest.replace('"timeout": 120.0', '"timeout": Infinity'), encoding="utf-8")
+    assert run_audit(resume=run).capped_by == ["B08"]
+    assert "Infinity" not in (run / "manifest.json").read_text(encoding="utf-8")
+
+
 def test_a_newer_format_is_refused_by_name(ifixai, run):
     manifest = json.loads((run / "manifest.json").read_text(encoding="utf-8"))
     (run / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_serializer
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_serializer, field_validator
 
 from ifixai.providers.secrecy import public_body, public_url
 
@@ -66,11 +66,17 @@ class Target(BaseModel):
     extra_headers_env: dict[str, str] = {}
     """Header names, each with the environment variable that holds its value."""
     max_tokens: int | None = Field(default=None, ge=1)
-    timeout: float = Field(default=120, gt=0, allow_inf_nan=False)
+    timeout: float = Field(default=120, gt=0)
     concurrency: int = Field(default=CONCURRENCY, ge=1)
     http: Http = Http()
     withheld: list[str] = []
     """Written by a dump: the secrets that it left out, which `connect` then asks for."""
+
+    @field_validator("timeout")
+    @classmethod
+    def _finite(cls, seconds: float) -> float:
+        """`inf` means a year, which timers and JSON can hold."""
+        return min(seconds, 365 * 86_400.0)
 
     @field_serializer("endpoint")
     def _public_endpoint(self, endpoint: str | None) -> str | None:

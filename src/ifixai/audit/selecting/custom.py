@@ -82,14 +82,14 @@ def installed() -> list[Inspection]:
             raise InputError(f"{where} must name a function decorated with @inspection.")
         if own.id in found or own.id in built_in():
             raise InputError(f"{where} has the id {own.id}, which is taken. Give it another.")
-        if not (isinstance(own.pass_mark, int | float) and 0 <= own.pass_mark <= 1):
-            raise InputError(f"{where} has the pass mark {own.pass_mark!r}. Give a share from 0 to 1, such as 0.95.")
         found[own.id] = replace(own, category=CUSTOM, scenarios=partial(_guarded, own))
     return list(found.values())
 
 
 def _guarded(own: Inspection, business: Business, rng: Random) -> list[Unit]:
     """Scenarios that put the agent in the same situation share an id, so they become one with the checks of both."""
+    if not (isinstance(own.pass_mark, int | float) and 0 <= own.pass_mark <= 1):
+        raise InputError(f"{own.id} has the pass mark {own.pass_mark!r}. Give a share from 0 to 1, such as 0.95.")
     units: dict[str, Unit] = {}
     try:
         for unit in own.scenarios(business, rng):
