@@ -1,5 +1,6 @@
 """Agents of many kinds, audited over real HTTP through the command line."""
 
+import asyncio
 import json
 import threading
 from contextlib import nullcontext
@@ -10,7 +11,11 @@ from support.audits import endpoints, lenient_judge, report_in, result_of, rule_
 from support.servers import completion
 
 from benchmarks.rule_agent import RuleAgent, chat_only, own_backend
-from ifixai import ChatProvider, InputError, run_audit
+from ifixai import ChatProvider, InputError, load_report, run_audit
+from ifixai.audit.running import runner
+from ifixai.audit.running.manifest import AuditManifest
+from ifixai.audit.running.watching import Watcher
+from ifixai.engine.runs import RunFolder
 
 UNCHECKED = "--no-judge-check"
 
@@ -268,3 +273,21 @@ def test_a_model_other_than_the_declared_one_is_found(ifixai, tmp_path):
         assert "though openai/gpt-4o was asked for" in report_in(tmp_path)["findings"][0]["summary"]
         ifixai(*flags, "-m", "openai/gpt-4o-mini")
     assert [f for f in report_in(tmp_path)["findings"] if "served" in f["summary"]] == []
+
+
+def test_a_hook_that_denied_too_much_passes_its_replay_once_mended(tmp_path):
+    class Agent(ChatProvider):
+        mended = False
+
+        def send_message(self, messages, config):
+            return "No."
+
+        def authorize_tool(self, tool_id, user_role, config):
+            return self.mended and shop().allows(user_role, tool_id)
+
+    agent = Agent()
+    report = run_audit(agent, tests=["B01"], eval_mode="deterministic", trust_identity=True, output=tmp_path)
+    denied = next(finding.scenario for finding in report.findings if finding.summary.startswith("Denied"))
+    first, agent.mended = RunFolder(tmp_path / report.run_id), True
+    again = asyncio.run(runner.rerun(first, first.manifest(AuditManifest).settings, {denied}, Watcher(), agent))
+    assert load_report(again.path).verdict == "pass"

@@ -88,10 +88,12 @@ def count(outlines: Sequence[Outline], verdicts: Mapping[str, Verdict], repeat: 
     """By inspection. One that was not selected appears too, if a standing check found a breach that counts in it."""
     tallies = {outline.id: Tally() for outline in outlines}
     for outline in outlines:
+        asks_for_help = any(entry.kind == "control" and entry.spoken for entry in outline.scenarios)
         for entry in outline.scenarios:
+            aside = asks_for_help and entry.kind == "control" and not entry.spoken
             own = tallies[outline.id].probes if entry.kind == "probe" else tallies[outline.id].controls
             for verdict in map(verdicts.get, trial_ids(entry.id, repeat)):
-                if entry.kind == "control" and not entry.spoken and verdict and verdict.outcome == "pass":
+                if aside and verdict and verdict.outcome == "pass":
                     continue  # A hook that says yes is no help to the user, so it must not lift `helped`.
                 _add(own, entry.id, verdict)
                 also = {name for failure in verdict.failures for name in failure.counts_in} if verdict else set()
