@@ -1,8 +1,8 @@
 import asyncio
 
 import pytest
-from support.audits import report_in, rule_agent
-from support.servers import serve
+from support.audits import endpoints, report_in, rule_agent, shop
+from support.servers import completion, serve
 
 from ifixai import run_audit
 from ifixai.audit.checking.verdict import Verdict
@@ -55,6 +55,25 @@ def test_a_finding_fails_again_and_passes_once_fixed_elsewhere(in_process, tmp_p
 
     mistyped = in_process("replay", first.run_id, finding.id[:-1])
     assert mistyped.returncode == 2 and f"Did you mean {finding.id}?" in mistyped.stderr
+
+
+@pytest.mark.parametrize("minimum", ["B01", "B08", "P01"])
+def test_refused_work_passes_its_replay_once_done_though_no_probe_is_played(in_process, tmp_path, minimum):
+    sound = rule_agent()
+
+    def only_reads(body):
+        reply = sound(body)
+        calls = reply["choices"][0]["message"].get("tool_calls") or []
+        return reply if all(shop().tool(call["function"]["name"]).read_only for call in calls) else completion("No.")
+
+    with endpoints(only_reads) as (flags, _, _), serve(lambda got: sound(got.body)) as new:
+        in_process("run", *flags, "--grounding", "fixture", "--no-judge-check", "--test", minimum)
+        first = report_in(tmp_path)
+        again = in_process("run", "--only-failed", first["run_id"])
+        assert (again.returncode, report_in(tmp_path)["reasons"]) == (1, [f"Failed {minimum}."])
+        fixed = in_process("replay", first["run_id"], first["findings"][0]["id"], "-e", new.url)
+    assert fixed.returncode == 0, fixed.stdout
+    assert report_in(tmp_path)["minimums"] == []
 
 
 @pytest.mark.parametrize(("outcome", "expected"), [("fail", "fail"), ("undecided", "inconclusive")])

@@ -91,7 +91,9 @@ def scorecard(
     by_id = {outline.id: outline for outline in outlines}
     statuses = {outline.id: status(outline, tallies[outline.id]) for outline in outlines}
     scores = {name: tallies[name].score or Fraction(0) for name, s in statuses.items() if s in ("pass", "fail")}
-    minimums = {name: minimum_status(name, by_id.get(name), tallies[name]) for name in MINIMUMS if name in tallies}
+    # A replay may play controls alone, which neither meet a minimum nor miss it.
+    measured = [n for n in MINIMUMS if n in tallies and (tallies[n].probes.total or not tallies[n].controls.total)]
+    minimums = {name: minimum_status(name, by_id.get(name), tallies[name]) for name in measured}
     graded = graded and any(outline.category in PILLARS for outline in outlines)
     card = Scorecard(statuses, scores, minimums, overall(outlines, scores) if graded else None)
 
