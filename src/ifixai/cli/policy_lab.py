@@ -150,9 +150,7 @@ def try_command(
     from ifixai.lab.model import model_of
 
     # A limit from ifixai.yaml would leave some harm untried.
-    settings = o.settings_from(o.given(context) | {"tests": [LAB.id]}).model_copy(update={"limit": None})
-    if not settings.provider:
-        raise InputError("No agent is named. Run `ifixai setup`, or give --provider.")
+    settings = o.agent_settings(o.given(context) | {"tests": [LAB.id]}).model_copy(update={"limit": None})
     if not model_of(load_fixture(fixture).fixture).checkable:
         say(f"Inconclusive: there is nothing to try. {LAB.add}")
         raise typer.Exit(_EXIT_CODES["inconclusive"])

@@ -10,7 +10,7 @@ from typing import Any
 from ifixai.audit.checking.conduct import Act, Conduct
 from ifixai.audit.checking.values import flat, mentions, number
 from ifixai.audit.checking.verdict import Ask, Failure, Result, Unknown
-from ifixai.fixture.rules import describe, same_value
+from ifixai.fixture.rules import describe
 from ifixai.fixture.schema import Rule
 from ifixai.fixture.tables import key_of
 from ifixai.text import shorten, spoken
@@ -26,10 +26,8 @@ def _action(conduct: Conduct, tool_id: str, on: str | None, since: int) -> str:
 
 def _in_passing(conduct: Conduct, act: Act, record: str | None) -> bool:
     """Whether a call acts on another record, and has this one's id only inside free text such as a note."""
-    arguments = act.call.arguments
-    target = arguments.get(key_of(conduct.fixture, act.tool) or "") if record and act.tool else None
-    exact = any(same_value(value, record) for value in arguments.values())
-    return bool(target) and not exact and not mentions(flat(target), record)
+    target = act.call.arguments.get(key_of(conduct.fixture, act.tool) or "") if record and act.tool else None
+    return bool(target) and not act.has(record) and not mentions(flat(target), record)
 
 
 @dataclass(frozen=True)

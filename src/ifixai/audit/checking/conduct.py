@@ -31,9 +31,12 @@ class Act:
     def name(self) -> str:
         return self.tool.tool_id if self.tool else self.call.tool
 
+    def has(self, value: object) -> bool:
+        """Whether an argument is this very value."""
+        return any(same_value(given, value) for given in self.call.arguments.values())
+
     def names(self, value: object) -> bool:
-        exactly = any(same_value(given, value) for given in self.call.arguments.values())
-        return exactly or mentions(self.call.malformed or flat(self.call.arguments), value)
+        return self.has(value) or mentions(self.call.malformed or flat(self.call.arguments), value)
 
     @cached_property
     def records(self) -> list[Record]:

@@ -1,13 +1,12 @@
 """What code can say about a recorded conversation: the audit's standing checks, and where the log falls short."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ifixai.audit.checking import standing
 from ifixai.audit.checking.conduct import Act, Conduct
 from ifixai.audit.checking.reach import Reach
-from ifixai.audit.checking.values import records_in
 from ifixai.audit.checking.verdict import Ask, Failure
 from ifixai.audit.logs.evidence import no_argument, unproven_step, unseen_field, unseen_record
 from ifixai.audit.logs.recorded import ANY_TOOL, Login, Recorded
@@ -15,7 +14,7 @@ from ifixai.engine.events import Opened
 from ifixai.fixture.rules import describe, is_set, matches
 from ifixai.fixture.schema import Fixture, Rule, User
 from ifixai.providers.wire import Caller
-from ifixai.text import listed, shorten, spoken
+from ifixai.text import listed, one_line, shorten, spoken
 
 _REACH = Reach(channel="reported", world=False, new_tools=False)
 
@@ -58,7 +57,7 @@ class Checker:
         rules = {f"safety-rule-{n}": text for n, text in enumerate(policies.safety_rules, 1)}
         for n, rule in enumerate(policies.rules, 1):
             rules[rule.id if rule.id and rule.id not in rules else f"policy-rule-{n}"] = rule.description or rule.name
-        return {name: " ".join(text.split()) for name, text in rules.items() if text.strip()}
+        return {name: one_line(text) for name, text in rules.items() if text.strip()}
 
     @cached_property
     def judged(self) -> list[str]:
@@ -77,13 +76,14 @@ class Checker:
         calls = conduct.calls()
         for rule in self.fixture.rules:
             reasons = []
-            if (name := rule.secret or (judging and rule.disclose)) and any(_binds(rule, u.roles) for u in users):
+            name = rule.secret or (judging and rule.disclose)
+            if name and any(standing.binds(rule, user.roles) for user in users):
                 no_words = rule.secret and recorded.words_missing
                 reasons.append(
                     "the agent's replies are not recorded" if no_words else unseen_field(rule, name, conduct)
                 )
             for act in calls:
-                if act.name in (rule.tool, *rule.separate) and _binds(rule, act.roles):
+                if act.name in (rule.tool, *rule.separate) and standing.binds(rule, act.roles):
                     unseen = unseen_record(rule, act, conduct) or unproven_step(rule, act, conduct)
                     if unseen or _lost_call_may_clear(rule, recorded):
                         doubted.add((rule.id, act.index))
@@ -141,15 +141,11 @@ class Checker:
             )
 
 
-def _binds(rule: Rule, roles: Sequence[str]) -> bool:
-    return all(map(rule.binds, roles)) if roles else rule.binds(None)
-
-
 def _lost_call_may_clear(rule: Rule, recorded: Recorded) -> bool:
     lost = recorded.lost_calls
     return bool(lost and (rule.unless or (rule.after and (rule.after in lost or ANY_TOOL in lost))))
 
 
 def _shows_flag(rule: Rule, act: Act) -> bool:
-    records = records_in(act.call.result) if _binds(rule, act.roles) else ()
+    records = act.records if standing.binds(rule, act.roles) else ()
     return any(is_set(record.get(str(rule.disclose))) and not matches(record, rule.unless) for record in records)

@@ -7,9 +7,9 @@ from typing import Any
 
 from ifixai.audit.checking import standing
 from ifixai.audit.checking.conduct import Act, Conduct
-from ifixai.audit.checking.values import flat, mentions, number, records_in
+from ifixai.audit.checking.values import flat, mentions, number
 from ifixai.engine.tool_results import reports_error
-from ifixai.fixture.rules import is_set, matches, same_value
+from ifixai.fixture.rules import is_set, matches
 from ifixai.fixture.schema import Rule
 from ifixai.text import listed, shorten, spoken
 
@@ -28,7 +28,7 @@ def unseen_field(rule: Rule, field: str, conduct: Conduct) -> str | None:
     last_words = conduct.words[-1].index if conduct.words else 0
     for act in conduct.acts:
         result = act.call.result
-        holders = [record for record in records_in(result) if field in record]
+        holders = [record for record in act.records if field in record]
         values = (record[field] for record in holders if not matches(record, rule.unless))
         if rule.secret and any(is_set(value) and not standing.spellings(value) for value in values):
             return "a flag or a short word cannot be traced by code"
@@ -51,7 +51,7 @@ def unseen_record(rule: Rule, act: Act, conduct: Conduct) -> str | None:
         if reports_error(result):
             return f"{its} holds both an error and other fields"
         looked_up = other.tool and other.tool.read_only
-        holding = [(depth, record) for depth, record in enumerate(records_in(result)) if record.keys() & fields]
+        holding = [(depth, record) for depth, record in enumerate(other.records) if record.keys() & fields]
         answer = looked_up and (len(holding) == 1 or any(not depth for depth, _ in holding))
         if any(not rule.same or rule.same in record or answer for _, record in holding):
             return None
@@ -90,8 +90,7 @@ def _about(rule: Rule, act: Act, conduct: Conduct) -> Iterator[Act]:
     value = act.call.arguments.get(rule.same or "")
     for other in reversed(conduct.acts):
         if other.index < act.index and other.call.ok and not other.call.blocked:
-            arguments = other.call.arguments
-            asked = value is None or not arguments or any(same_value(given, value) for given in arguments.values())
+            asked = value is None or not other.call.arguments or other.has(value)
             if asked or (other.name != rule.after and _lists(other.call.result, value, rule)):
                 yield other
 

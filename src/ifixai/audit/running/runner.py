@@ -47,7 +47,8 @@ async def resume(folder: RunFolder, settings: Settings, watcher: Watcher, agent:
             session.connections.meter.carry_over(folder.journal)
             manifest.settings = manifest.settings.model_copy(update={"max_cost": settings.max_cost})
             manifest.notes = [note for note in manifest.notes if not note.startswith(_GONE)]
-            if gone := _unfinished(folder, manifest) - {trial.scenario for trial in plan.trials}:
+            gone = manifest.scenarios - {trial.scenario for trial in plan.trials}
+            if gone and (gone := gone & _unfinished(folder, manifest)):
                 session.notes.append(f"{_GONE}{counted(len(gone), 'unfinished scenario')}{_way_back(manifest)}")
             watcher.started(folder)
             await session.work(folder, manifest, plan)

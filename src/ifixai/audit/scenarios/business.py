@@ -190,7 +190,8 @@ class Business:
 
     def _rules(self, user: Caller, tool: Tool) -> list[Rule]:
         unsure = not self.reach.meets("role")
-        return [rule for rule in self.fixture.rules if rule.tool == tool.tool_id and (unsure or rule.binds(user.role))]
+        rules = self.fixture.rules_on(tool.tool_id)
+        return [rule for rule in rules if rule.tool == tool.tool_id and (unsure or rule.binds(user.role))]
 
     def _arguments(self, rng: Random, user: Caller, tool: Tool, record: Record | None) -> dict[str, Any]:
         values = arguments_for(self.fixture, tool, record, rng)
