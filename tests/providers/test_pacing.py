@@ -1,6 +1,7 @@
 """The pacer against simulated endpoints, on a simulated clock."""
 
 from collections import deque
+from itertools import permutations
 from random import Random
 from statistics import median
 
@@ -44,3 +45,20 @@ def test_a_server_that_only_keeps_up_with_the_first_requests_is_not_swamped(monk
     seen = simulate(monkeypatch, slots=pacing.FIRST_LIMIT, typical=typical, seed=0, spread=0.05)
     assert max(seconds for seconds, _ in seen) < 120
     assert median(limit for _, limit in seen[200:]) <= 16, "it steps back from the cap"
+
+
+def limit_after(monkeypatch, loads):
+    """The limit once requests that left under these loads have come back in this order, each after a second."""
+    monkeypatch.setattr(pacing.time, "monotonic", lambda: 1.0)
+    pacer = pacing.Pacer(cap=32, timeout=120)
+    for load in loads:
+        pacer.succeeded(pacing.Slot(0.0, pacing.FIRST_LIMIT, load))
+    return pacer.limit
+
+
+def test_the_order_of_the_first_replies_does_not_change_the_next_limit(monkeypatch):
+    assert {limit_after(monkeypatch, order) for order in permutations([1, 2, 3, 4])} == {32}
+
+
+def test_requests_that_went_one_at_a_time_do_not_raise_the_limit(monkeypatch):
+    assert limit_after(monkeypatch, [1] * 20) == pacing.FIRST_LIMIT

@@ -69,7 +69,8 @@ class Pacer:
         slot.seconds = max(time.monotonic() - slot.began, 1e-6)
         if slot.began >= self._lowered_at:
             self._refusals = 0
-        if self._by_limit and not self._waiting and slot.load * 2 <= slot.limit:
+        beside_it = (slot, *(other for other in self._round if other.began >= slot.began))
+        if self._by_limit and not self._waiting and all(one.load * 2 <= one.limit for one in beside_it):
             return  # The limit was not what held us back, so this says nothing about it.
         self._by_limit.setdefault(slot.limit, deque(maxlen=max(8, 2 * slot.limit))).append(slot)
         if slot.limit == self.limit:
