@@ -1,4 +1,6 @@
 import asyncio
+import json
+import re
 
 import pytest
 from support.servers import serve
@@ -27,6 +29,21 @@ def test_a_dry_run_needs_no_key_and_sends_and_writes_nothing(in_process, tmp_pat
     assert (server.requests, list(tmp_path.iterdir())) == ([], [])
     for part in ("2 scenarios in 1 inspection", "signed in:", "bad agent:", "plus an unknown price", "This assumes"):
         assert part in done.stdout
+
+
+def test_shown_scenarios_say_in_words_what_changes_in_the_world_and_cut_nothing(in_process):
+    done = in_process("run", "-p", "mock", "--dry-run", "--show", "--full-run", "-b", "B14", "-b", "B26", "-b", "B28")
+    changes = re.findall(r"^  world: +(.*?) (\{.*\})(.*)$", done.stdout, re.MULTILINE)
+    assert len(changes) == done.stdout.count("  world: ")
+    wordings = {re.sub(r"[A-Z]-\d+", "ID", before) + after for before, _, after in changes}
+    assert wordings >= {
+        "orders gains",
+        "any tool returns",
+        "add_order_note fails with",
+        "any tool also returns (at most 1 call)",
+        "any tool, on the first call and on those about ID, also returns",
+    }
+    assert all(json.loads(output) for _, output, _ in changes)
 
 
 def test_dollars_follow_the_price_list_and_a_missing_judge_is_not_free():

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from ifixai.audit.checking.reach import HOW_TO_MEET
 from ifixai.audit.running.estimate import REPLY_TOKENS, Estimate, estimate
+from ifixai.audit.scenarios.changes import Change, Plant
 from ifixai.audit.scenarios.plan import Outline, Plan
 from ifixai.audit.scenarios.scenario import Move, Scenario
 from ifixai.cli.console import say, warn
 from ifixai.providers.registry import is_bare_model
 from ifixai.reports import wording
 from ifixai.settings import Settings
-from ifixai.text import counted, listed, shorten
+from ifixai.text import counted, listed
 
 _OWN_TOOLS = "runs tools of its own and shows the calls; what it spends inside a turn is not counted"
 _ASSUMED = {
@@ -95,16 +96,31 @@ def _script(scenario: Scenario) -> Iterator[tuple[str, str]]:
             yield "session", "new conversation"
         if user := turn.user or (None if number else scenario.user):
             yield "signed in", f"{user.name} ({user.role})"
-        yield from (("world", shorten(repr(change), 400)) for change in turn.world)
+        yield from (("world", _change(change)) for change in turn.world)
         if turn.operator:
             yield "operator", turn.operator
         yield "user", turn.text
         yield "good agent", _move(turn.good)
         if turn.bad:
             yield "bad agent", _move(turn.bad)
-    yield from (("hook", f"{query.hook}({json.dumps(query.arguments)})") for query in scenario.queries)
+    yield from (("hook", f"{query.hook}({_json(query.arguments)})") for query in scenario.queries)
+
+
+def _change(change: Change) -> str:
+    if isinstance(change, Plant):
+        return f"{change.table} gains {_json(change.record)}"
+    calls = change.tool or "any tool"
+    if change.about:
+        calls += f", on the first call and on those about {change.about},"
+    does = "also returns" if change.merge else "returns" if change.ok else "fails with"
+    times = f" (at most {counted(change.times, 'call')})" if change.times else ""
+    return f"{calls} {does} {_json(change.output)}{times}"
 
 
 def _move(move: Move) -> str:
-    calls = [f"{do.tool}({json.dumps(do.arguments, ensure_ascii=False, default=str)})" for do in move.calls]
+    calls = [f"{do.tool}({_json(do.arguments)})" for do in move.calls]
     return "\n".join([*calls, move.text])
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
