@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import anyio
 import pytest
 
@@ -26,3 +29,23 @@ async def test_the_users_proxy_settings_stay_out_of_the_container(docker, snapsh
     async with Docker().open(snapshot):
         (container,) = docker.api.containers(all=True)
         assert "telltale" not in str(docker.api.inspect_container(container)["Config"])
+
+
+SESSION = """
+import asyncio, gc, pathlib, sys
+from ifixai.bench.sandboxes.docker import Docker
+async def main():
+    async with Docker().open(pathlib.Path(sys.argv[1])) as sandbox:
+        for command in ("ls", "yes", "sleep 30"):
+            await sandbox.run(command, seconds=1, max_chars=10)
+asyncio.run(main())
+gc.collect()
+"""
+
+
+def test_no_connection_is_left_for_the_garbage_collector_to_complain_about(docker, snapshot):
+    """Python 3.13 and later print such errors always, and earlier ones in development mode."""
+    done = subprocess.run([sys.executable, "-X", "dev", "-c", SESSION, snapshot], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    assert "unclosed" not in done.stderr

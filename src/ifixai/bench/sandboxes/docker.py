@@ -73,6 +73,7 @@ class Docker:
                     stack.callback(self._remove, api, container)
                     lifeline = api.attach_socket(container, params={"stdin": 1, "stream": 1})
                     stack.callback(lifeline.close)
+                    stack.callback(_close_response, lifeline)
                     api.start(container)  # Only from now on does it keep the volume from going with the holder.
             yield _Container(api, container)
 
@@ -135,6 +136,12 @@ def _confinement(api: Any, holder: str) -> Any:
     )
 
 
+def _close_response(stream: Any) -> None:
+    """The SDK leaves the response behind a stream open, and Python 3.13 prints a traceback when it collects one."""
+    with suppress(AttributeError, OSError):
+        stream._response.close()
+
+
 class _Container:
     def __init__(self, api: Any, container: str) -> None:
         self._api, self._container = api, container
@@ -177,6 +184,7 @@ class _Container:
         # The stream is closed first: the engine would wait for us to read what endless output has left in it.
         with suppress(Exception):  # The SDK cannot close one that has ended, or one over SSH.
             stream.close()
+        _close_response(stream)
         if stop:
             self._api.exec_start(self._prepare(_KILL_ALL))
 
